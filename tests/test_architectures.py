@@ -6,9 +6,11 @@ import pytest
 import torch
 
 import gemm_lessons as gl
+from gemm_lessons.kernels import hopper
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.models.card import H100
-from gemm_lessons.ops.matmul import choose_for, choose_kernel, plan_matmul
+from gemm_lessons.ops.choice import choose, choose_kernel
+from gemm_lessons.ops.dispatch import plan_matmul
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.binary import Resources
 from gemm_lessons.runtime.limits import check_launch
@@ -23,17 +25,17 @@ PROBLEM = Matmul.of(torch.ones(8, 8).half(), torch.ones(8, 8).half().T)
 def test_wgmma_only_on_hopper(capability):
     card = replace(H100, capability=capability)
     (launch,) = launches(plan_matmul(PROBLEM, card))
-    assert (launch.program.source.name == "multicast.cu") == (capability == 90)
+    assert (launch.program.source.name.removesuffix(".cu") in hopper.ORDER) == (capability == 90)
     assert launch.program.architecture == card.architecture
     if capability != 90:
         with pytest.raises(gl.Unsupported, match=r"needs compute capability 9\.0, but"):
             gl.kernel("multicast").plan(PROBLEM, card)
 
 
-@pytest.mark.parametrize(("k", "label"), [(512, "multicast(group=2)"), (8192, "multicast")])
-def test_a_large_result_takes_whole_rows_if_b_can_stay_in_the_l2(k, label):
+@pytest.mark.parametrize(("k", "group"), [(512, 2), (8192, 8)])
+def test_a_large_result_takes_whole_rows_if_b_can_stay_in_the_l2(k, group):
     x = torch.empty((8192, k), dtype=torch.half, device="meta")
-    assert choose_for(Matmul.of(x, x.T), H100)[0].label == label
+    assert choose(Matmul.of(x, x.T), H100).kernel.config.group == group
 
 
 def test_a_card_before_turing_is_refused():
@@ -63,7 +65,7 @@ def test_matmul_picks_the_best_that_the_card_has(capability, dtype, name):
     assert choose_kernel(dtype, replace(H100, capability=capability))[0].name == name
 
 
-@pytest.mark.parametrize("name", gl.kernel_names()[:-1])
+@pytest.mark.parametrize("name", [name for name in gl.kernel_names() if name not in hopper.ORDER])
 def test_defaults_fit_a_99_kb_card(name):
     launch = Subject.of(name).sample_launch(SMALL_CARD)
     check_launch(launch, compile_program(launch.program).resources, SMALL_CARD)

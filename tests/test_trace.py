@@ -40,7 +40,7 @@ def test_order_of_copies_waits_and_products():
         "TMA load",
         "TMA load",
         "wait",
-        *["wgmma"] * 4,
+        *["wgmma", "descriptor", "descriptor"] * 4,
         "commit",
     ]
     assert story[: len(expected)] == expected

@@ -1,6 +1,6 @@
 """Writes config.cuh, which hands a kernel its types and constants at compile time."""
 
-from dataclasses import asdict
+from dataclasses import fields
 from functools import cache
 from typing import Any
 
@@ -9,12 +9,14 @@ import torch
 from gemm_lessons.runtime.program import File
 
 C_TYPES = {torch.float32: "float", torch.float16: "__half", torch.bfloat16: "__nv_bfloat16"}
+LAUNCH_ONLY = {"compiled": False}  # metadata for a field that the CUDA never reads
 
 
 @cache
-def config_header(config: Any, dtype: torch.dtype, out: torch.dtype, transposed_b: bool) -> File:
-    """Every field of the config becomes a constant of the same name, in capitals."""
-    constants = asdict(config) | {"transposed_b": transposed_b}
+def config_header(config: Any, dtype: torch.dtype, out: torch.dtype, **layout: bool) -> File:
+    """Each field of the config becomes a constant of the same name, in capitals."""
+    names = [each.name for each in fields(config) if each.metadata != LAUNCH_ONLY]
+    constants = {name: getattr(config, name) for name in names} | layout
     lines = [
         "#pragma once",
         '#include "common.cuh"',

@@ -45,6 +45,7 @@ class Kernel:
     config: Any  # a frozen dataclass of ints and bools
     launches: Callable[[Any, Any, Program, Card], Plan]  # of a config and a problem
     operation: Operation = Matmul
+    writes: Callable[[Any, Any], File] | None = None  # a header, from a config and a problem
     edited: bool = False
 
     def __call__(self, *operands: Tensor, **options: Any) -> Tensor:
@@ -130,9 +131,10 @@ class Kernel:
         return problem_of(self.operation, a, *others, **options)
 
     def program(self, problem: Problem, architecture: str) -> Program:
-        transposed_b = self.requirements.reads_transposed(problem.operands[1])
-        config = config_header(self.config, problem.dtype, problem.out.dtype, transposed_b)
-        written = config, tree_header(problem.epilogues)
+        layout = self.requirements.layout_of(*problem.operands[:2])
+        config = config_header(self.config, problem.dtype, problem.out.dtype, **layout)
+        written = [config, tree_header(problem.epilogues)]
+        written += [self.writes(self.config, problem)] if self.writes else []
         included = (
             each for file in (self.file, *written) for each in included_headers(file, INCLUDE)
         )

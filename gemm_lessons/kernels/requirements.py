@@ -7,14 +7,19 @@ from torch import Tensor
 
 from gemm_lessons.problems.layout import empty_rows, has_aligned_rows, is_row_major
 
+LINE_BYTES = 128
+
 
 @dataclass(frozen=True)
 class Requirements:
     dtypes: tuple[torch.dtype, ...]  # the first is the one that it is benchmarked in
-    transposed_b: bool  # whether b is w.T for a row-major w; a and out are always row-major
+    transposed_b: bool  # whether b is w.T for a row-major w; out is always row-major
     alignment: int = 1  # bytes that the start of every row must be a multiple of
     tensor_cores: bool = False
     any_b: bool = False  # whether it takes a row-major b as well
+    any_a: bool = False  # and a column-major a
+    transposed_a: bool = False  # whether that is the one to measure it with
+    unaligned_out: bool = False  # whether the rows of out may start anywhere
     reduces_rows: bool = False  # whether its epilogue may
 
     @property
@@ -22,23 +27,35 @@ class Requirements:
         """Whether fp32 operands lose all but 10 of their fraction bits."""
         return self.tensor_cores and torch.float32 in self.dtypes
 
-    def reads_transposed(self, b: Tensor) -> bool:
-        """Whether the kernel reads this `b` as the row-major matrix b.T."""
-        by_rows = self.any_b and self._broken_by_rows(b.T) and not self._broken_by_rows(b)
-        return self.transposed_b and not by_rows
+    def by_columns(self, name: str, matrix: Tensor) -> bool:
+        """Whether the kernel takes this as the row-major matrix `matrix.T`."""
+        usual = self.transposed_a if name == "a" else self.transposed_b and name != "out"
+        either = self.any_a if name == "a" else self.any_b and name != "out"
+        rows, others = (matrix.T, matrix) if usual else (matrix, matrix.T)
+        return usual != (either and self._fit(others) > self._fit(rows))
 
-    def _broken_by_rows(self, matrix: Tensor) -> bool:
-        return self.broken_rule("a", matrix) is not None
+    def _fit(self, rows: Tensor) -> tuple[bool, bool]:
+        return is_row_major(rows), has_aligned_rows(rows, self.alignment)
+
+    def along_k(self, a: Tensor, b: Tensor) -> tuple[bool, bool]:
+        """For each, whether the kernel takes it with neighbours in memory running along K."""
+        return not self.by_columns("a", a), self.by_columns("b", b)
+
+    def layout_of(self, a: Tensor, b: Tensor) -> dict[str, bool]:
+        """The constants that tell the kernel which way its operands lie."""
+        layout = {"transposed_b": self.by_columns("b", b)}
+        return layout | {"transposed_a": self.by_columns("a", a)} if self.any_a else layout
 
     def broken_rule(self, name: str, matrix: Tensor) -> str | None:
         """Why `matrix` will not do as "a", as "out" or as one of the b's, if it will not."""
         if matrix.numel() == 0:
             return None
-        by_columns = name.startswith("b") and self.reads_transposed(matrix)
+        by_columns = self.by_columns(name, matrix)
         line, rows = ("column", matrix.T) if by_columns else ("row", matrix)
         if not is_row_major(rows):
             return f"`{name}` must be {line}-major, but its strides are {matrix.stride()}"
-        if self.alignment > 1 and not has_aligned_rows(rows, self.alignment):
+        exempt = self.alignment == 1 or (name == "out" and self.unaligned_out)
+        if not exempt and not has_aligned_rows(rows, self.alignment):
             return (
                 f"each {line} of `{name}` must start on its own {self.alignment}-byte boundary, "
                 f"but the first is {rows.data_ptr() % self.alignment} bytes past one and they are "
@@ -46,14 +63,14 @@ class Requirements:
             )
         return None
 
-    def allocate(
-        self, name: str, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device
-    ) -> Tensor:
-        """An uninitialized matrix that will do as that operand."""
-        rows, cols = shape
-        if name.startswith("b") and self.transposed_b:
-            return empty_rows(cols, rows, dtype, device, self.alignment).T
-        return empty_rows(rows, cols, dtype, device, self.alignment)
+    def workspace_for(self, name: str, matrix: Tensor) -> Tensor:
+        """An uninitialized matrix that will do in its place."""
+        rows = matrix.T if (by_columns := self.by_columns(name, matrix)) else matrix
+        # Rows that start on a cache line are read faster, but short ones would be mostly padding.
+        long_rows = self.alignment > 1 and rows.shape[1] >= 2 * LINE_BYTES
+        alignment = LINE_BYTES if long_rows else self.alignment
+        workspace = empty_rows(len(rows), rows.shape[1], matrix.dtype, matrix.device, alignment)
+        return workspace.T if by_columns else workspace
 
 
 CUDA_CORES = Requirements((torch.float32, torch.float16, torch.bfloat16), transposed_b=False)
@@ -61,3 +78,4 @@ TENSOR_CORES = Requirements(
     (torch.bfloat16, torch.float16), transposed_b=True, alignment=16, tensor_cores=True
 )
 ANY_B = replace(TENSOR_CORES, any_b=True)
+ANY_LAYOUT = replace(ANY_B, any_a=True, unaligned_out=True)

@@ -52,6 +52,14 @@ class Card:
     def architecture(self) -> str:
         return architecture(self.capability)
 
+    def clusters(self, size: int) -> int:
+        """How many run at once, if each block needs a whole SM.
+
+        A cluster stays within one group of SMs. Those differ from chip to chip, but all are even.
+        """
+        usable = self.sms if size <= 2 else self.sms - self.sms // 11
+        return max(1, usable // size)
+
 
 # The card that the book's recordings come from.
 H100 = Card("NVIDIA H100 80GB HBM3", 90, 132, 2048, 65536, 228 * 1024, 227 * 1024, 50 * 2**20)

@@ -90,6 +90,13 @@ def check_output(name: str, output: Tensor, others: Collection[tuple[str, Tensor
             )
 
 
+def check_out_dtype(out_dtype: object, a: Tensor) -> None:
+    if out_dtype not in (None, a.dtype, torch.float32):
+        raise Unsupported(
+            f"`out_dtype` is {out_dtype!r}. Use the inputs' {a.dtype} or torch.float32."
+        )
+
+
 def as_number(name: str, value: object) -> float:
     if not isinstance(value, Real):
         raise TypeError(f"`{name}` must be a number, not {value!r}. Pass float({name}).")

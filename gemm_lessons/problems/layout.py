@@ -6,6 +6,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gemm_lessons.errors import unknown
+
+# The order of a and then of b: by rows or by columns. Beside each is how such a product is written,
+# with every named matrix row-major.
+LAYOUTS = {"rc": "a @ w.T", "rr": "a @ b", "cc": "x.T @ w.T", "cr": "x.T @ b"}
+
+
+def layout_name(a_by_columns: bool, b_by_columns: bool) -> str:
+    return "rc"[a_by_columns] + "rc"[b_by_columns]
+
+
+def by_columns(layout: str) -> tuple[bool, bool]:
+    """For a and for b."""
+    if layout not in LAYOUTS:
+        raise unknown("layout", layout, LAYOUTS)
+    return layout[0] == "c", layout[1] == "c"
+
 
 def ceil_div(total: int, size: int) -> int:
     return -(-total // size)

@@ -8,7 +8,13 @@ from torch import Tensor
 
 from gemm_lessons.errors import Unsupported, require
 from gemm_lessons.problems import tolerance
-from gemm_lessons.problems.checks import as_number, check_companion, check_operands, check_output
+from gemm_lessons.problems.checks import (
+    as_number,
+    check_companion,
+    check_operands,
+    check_out_dtype,
+    check_output,
+)
 from gemm_lessons.problems.layout import same_view
 from gemm_lessons.problems.shape import Shape
 from gemm_lessons.problems.tree import (
@@ -71,10 +77,7 @@ class Matmul:
             )
             tree = _checked_tree(epilogue, a, size)
 
-        if out_dtype not in (None, a.dtype, torch.float32):
-            raise Unsupported(
-                f"`out_dtype` is {out_dtype!r}. Use the inputs' {a.dtype} or torch.float32."
-            )
+        check_out_dtype(out_dtype, a)
         inputs = [("a", a), ("b", b), *((node.name, node.data) for node in tree.nodes("load"))]
         others = [(node.name, node.data) for node in tree.nodes(*WRITERS)]
         for index, (name, tensor) in enumerate(others):

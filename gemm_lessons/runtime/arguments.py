@@ -9,12 +9,31 @@ from torch import Tensor
 
 from gemm_lessons.errors import Unsupported
 from gemm_lessons.runtime.binary import Binary, Parameter
-from gemm_lessons.runtime.plan import Argument, Launch, TensorMap
+from gemm_lessons.runtime.plan import Argument, Field, Launch, TensorMap
 
 TENSOR_MAP_BYTES = 128
 EMPTY_STRUCT = b"\0"  # C++ gives it one byte
 
 _INTEGERS = {1: "b", 2: "h", 4: "i", 8: "q"}
+
+
+def as_struct(
+    value: Field | tuple[Field, ...],
+) -> tuple[struct.Struct, list[Tensor | int | float]]:
+    """The layout of a pointer or a struct, and what goes in it once tensors become addresses."""
+    codes = ""
+    values: list[Tensor | int | float] = []
+    for field in value if isinstance(value, tuple) else (value,):
+        if isinstance(field, float):
+            codes += "f"
+            values.append(ctypes.c_float(field).value)  # overflows to infinity, as C does
+        elif isinstance(field, np.int32):
+            codes += "i"
+            values.append(int(field))
+        else:
+            codes += "q"
+            values.append(0 if field is None else field)
+    return struct.Struct(codes + ("0q" if "q" in codes else "")), values
 
 
 def pack_arguments(
@@ -31,19 +50,9 @@ def pack_arguments(
         if isinstance(value, int | float):
             code = "f" if parameter.type == "f32" else _INTEGERS.get(parameter.size, "q")
             return struct.pack(code, value)
-        codes = ""
-        values: list[int | float] = []
-        for field in value if isinstance(value, tuple) else (value,):
-            if isinstance(field, float):
-                codes += "f"
-                values.append(ctypes.c_float(field).value)  # overflows to infinity, as C does
-            elif isinstance(field, np.int32):
-                codes += "i"
-                values.append(int(field))
-            else:
-                codes += "q"
-                values.append(address(field) if isinstance(field, Tensor) else field or 0)
-        return struct.pack(codes + ("0q" if "q" in codes else ""), *values) or EMPTY_STRUCT
+        layout, values = as_struct(value)
+        fields = (address(each) if isinstance(each, Tensor) else each for each in values)
+        return layout.pack(*fields) or EMPTY_STRUCT
 
     name = launch.program.source.name
     if len(launch.arguments) != len(binary.parameters):

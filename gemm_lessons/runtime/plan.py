@@ -44,6 +44,7 @@ class Copy:
     source: Tensor
     destination: Tensor
     reason: str
+    launch: Launch | None = None  # a kernel of ours that does it, in place of torch's
 
     def run(self) -> None:
         self.destination.detach().copy_(self.source.detach())

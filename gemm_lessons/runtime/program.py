@@ -1,7 +1,7 @@
 """Everything that goes into one compilation."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -54,6 +54,11 @@ class Program:
     @property
     def files(self) -> tuple[File, ...]:
         return (self.source, *self.headers)
+
+    def with_headers(self, *headers: File) -> "Program":
+        """The same, with these in place of those that have their names."""
+        new = {header.name: header for header in headers}
+        return replace(self, headers=tuple(new.get(old.name, old) for old in self.headers))
 
     def line(self, file_name: str, number: int) -> str:
         return next((file.line(number) for file in self.files if file.name == file_name), "")

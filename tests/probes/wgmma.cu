@@ -3,6 +3,8 @@
 #include "tma.cuh"
 #include "wgmma.cuh"
 
+#define FOUR(i) "+f"(acc[i]), "+f"(acc[i + 1]), "+f"(acc[i + 2]), "+f"(acc[i + 3])
+
 constexpr int CHUNKS = 2048;
 
 extern "C" __global__ void probe(const uint4* in, uint64 a, uint64 b, float* out) {
@@ -23,7 +25,7 @@ extern "C" __global__ void probe(const uint4* in, uint64 a, uint64 b, float* out
   asm volatile("wgmma.mma_async.sync.aligned." TYPES
                " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15}, " A
                ", %17, " OPTIONS ";"
-               : ACC_16(0)
+               : FOUR(0), FOUR(4), FOUR(8), FOUR(12)
                : "l"(a + start), "l"(b + start), "r"(held.x), "r"(held.y), "r"(held.z),
                  "r"(held.w));
   wgmma_commit();

@@ -20,8 +20,8 @@ class Event:
     line: int
     kind: str  # such as "global load", "ldmatrix", "wait" or "mma"
     warps: tuple[int, ...]
-    target: str = ""  # what was touched: "a", "b", "out" or "shared"
-    size: int = 0  # bytes for each lane; for a wait, the groups that it leaves pending
+    target: str = ""  # "a", "b", "out" or "shared"; WGMMA's "first" or "second"
+    size: int = 0  # bytes for each lane; the groups that a wait leaves pending; a descriptor
     addresses: np.ndarray | None = None  # [warp, lane]: bytes from the target's start, or IDLE
 
 

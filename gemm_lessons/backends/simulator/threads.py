@@ -21,14 +21,18 @@ def _xyz(index: np.ndarray, sides: Sides) -> np.ndarray:
 
 
 class Threads:
-    """Clusters follow one another, and so do a cluster's blocks. A block is padded to warps."""
+    """Clusters follow one another, and so do a cluster's blocks.
+
+    A block is padded to whole warps, or to whole warpgroups if it has one.
+    """
 
     def __init__(self, grid: Sides, cluster: Sides, block: Sides, clusters: range) -> None:
         self.grid, self.cluster_sides, self.block_sides = grid, cluster, block
         self.first_cluster = clusters.start
         self.cluster_size = math.prod(cluster)
         self.blocks = len(clusters) * self.cluster_size
-        self.per_block = round_up(math.prod(block), WARP_SIZE)
+        size = math.prod(block)
+        self.per_block = round_up(size, WARP_SIZE if size < WARPGROUP_SIZE else WARPGROUP_SIZE)
         self.per_cluster = self.per_block * self.cluster_size
         self.count = self.blocks * self.per_block
 
@@ -37,7 +41,7 @@ class Threads:
         self.warp, self.lane = np.divmod(self.index, WARP_SIZE)
         self.block, self.in_block = np.divmod(self.index, self.per_block)
         self.rank = self.block % self.cluster_size
-        self.exited = self.in_block >= math.prod(block)
+        self.exited = self.in_block >= size
 
     @cached_property
     def special_registers(self) -> dict[str, np.ndarray]:
@@ -65,6 +69,7 @@ class Threads:
             "%cluster_ctarank": self.rank,
             "%cluster_nctarank": self.cluster_size,
             "%globaltimer": 0,  # cuda::barrier reads it only to decide how long to sleep
+            "%clock64": 0,  # no time passes here
             "WARP_SZ": WARP_SIZE,
         }
         return {name: np.broadcast_to(value, self.count) for name, value in values.items()}

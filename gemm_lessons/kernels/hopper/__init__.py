@@ -1,1 +1,3 @@
 """Kernels built on TMA and WGMMA."""
+
+ORDER = ("wgmma_tma", "warp_specialized", "persistent", "multicast", "skinny", "flexible")

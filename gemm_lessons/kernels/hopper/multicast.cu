@@ -1,14 +1,11 @@
 // The blocks of a cluster compute tiles that lie one above the other, and so need the same part
 // of b. Each block loads one slice of it, and TMA multicasts that slice to all of them.
-//
-// A block is persistent: it stays on its SM and computes tile after tile. Its first warpgroup is
-// the producer, which keeps a ring of shared-memory stages filled. The others are consumers, which
-// multiply what is in the stages and store the result, 64 rows each.
 #include "config.cuh"  // In, Out, BLOCK_M, BLOCK_N, BLOCK_K, STAGES, CLUSTER, GROUP
 #include "cluster.cuh"
 #include "dependent_launch.cuh"
 #include "epilogue.cuh"
 #include "fragment.cuh"
+#include "instruction.cuh"  // wgmma, for this BLOCK_N
 #include "mbarrier.cuh"
 #include "ragged_edge.cuh"
 #include "tile_order.cuh"
@@ -19,7 +16,7 @@ constexpr int CONSUMERS = BLOCK_M / WGMMA_M;
 constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP_WARPS;
 constexpr int THREADS = (1 + CONSUMERS) * WARPGROUP_SIZE;
 
-// An SM has 512 registers for each thread of a warpgroup: 40 + 2 * 232 just fit.
+// An SM's 65,536 registers are 512 for each of a warpgroup's 128 threads: 40 + 2 * 232 just fit.
 constexpr int PRODUCER_REGISTERS = 40;
 constexpr int CONSUMER_REGISTERS = 232;
 
@@ -81,15 +78,18 @@ __device__ inline void release_stage(Shared& shared, int stage, int lane) {
 // the Tensor Cores have work while the warps wait for the next stage.
 __device__ inline void multiply_tile(Shared& shared, Ring<STAGES>& ring, Accumulator& acc,
                                      int consumer, int lane, int K) {
+  // With more than one way through this loop, ptxas would wait for each WGMMA as it is issued.
+  __builtin_assume(K > 0);
   int previous_stage = 0;
+#pragma unroll 1
   for (int k = 0; k < K; k += BLOCK_K, ring.advance()) {
     mbarrier_wait(shared.full[ring.stage], ring.parity);
     wgmma_fence();
 #pragma unroll
     for (int step = 0; step < BLOCK_K; step += WGMMA_K) {
-      const uint64 a = wgmma_descriptor(&shared.a[ring.stage][consumer * WGMMA_M][step]);
-      const uint64 b = wgmma_descriptor(&shared.b[ring.stage][0][step]);
-      wgmma<In>(acc, a, b, /*accumulate=*/k + step > 0);
+      const uint64 a_step = wgmma_descriptor(&shared.a[ring.stage][consumer * WGMMA_M][step]);
+      const uint64 b_step = wgmma_descriptor(&shared.b[ring.stage][0][step]);
+      wgmma(acc, a_step, b_step, /*accumulate=*/k + step > 0);
     }
     wgmma_commit();
     wgmma_wait<1>();  // the group before this one has finished reading its stage
@@ -167,12 +167,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTE
       for (Schedule tiles(M, N); !tiles.done(); tiles.advance()) {
         load_tile(shared, ring, a, b, tiles.corner(), K);
       }
+      // One more lap of waits keeps this block alive until the others' last arrivals have come.
+      for (int stage = 0; stage < STAGES; ++stage, ring.advance()) {
+        mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);
+      }
     }
   } else {
     grow_registers<CONSUMER_REGISTERS>();
-    // Taking lane 0's copy shows the compiler that the whole warp agrees on this number. It then
-    // builds the descriptors in uniform registers, where WGMMA needs them.
-    const int warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP_SIZE - WARPGROUP_WARPS, 0);
+    const int warp = uniform(threadIdx.x / WARP_SIZE - WARPGROUP_WARPS);
     const int lane = threadIdx.x % WARP_SIZE;
     Accumulator acc;
     for (Schedule tiles(M, N); !tiles.done(); tiles.advance()) {
@@ -182,5 +184,4 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTE
     }
     tma_store_wait<0>();  // shared memory must outlive the stores that read it
   }
-  cluster_sync();  // and the arrivals that other blocks still send to it
 }

@@ -1,6 +1,8 @@
 // A cluster is a few blocks that run at the same time and can reach each other's shared memory.
 #pragma once
 
+#include "common.cuh"
+
 // This block's position in its cluster.
 __device__ inline int cluster_rank() {
   int rank;
@@ -8,8 +10,31 @@ __device__ inline int cluster_rank() {
   return rank;
 }
 
-// __syncthreads for a whole cluster.
+// The place in block `rank`'s shared memory that matches this one in our own.
+__device__ inline uint32 address_in_block(const void* own, int rank) {
+  uint32 remote;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(remote) : "r"(shared_address(own)), "r"(rank));
+  return remote;
+}
+
+// Waits for every thread of the cluster. Unlike __syncthreads it makes no write visible, which
+// saves waiting for those to global memory. A fence before it says what the others must see.
 __device__ inline void cluster_sync() {
-  asm volatile("barrier.cluster.arrive;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
   asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+// That fence, for this thread's writes to its own block's shared memory.
+__device__ inline void fence_shared_for_cluster() {
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+}
+
+// Reads the four floats that have the same place as these in block `rank`'s shared memory.
+__device__ inline float4 load_from_block(const float* own, int rank) {
+  float4 x;
+  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(x.x), "=f"(x.y), "=f"(x.z), "=f"(x.w)
+               : "r"(address_in_block(own, rank))
+               : "memory");
+  return x;
 }

@@ -2,6 +2,7 @@
 // come, its phase completes and it starts to count again.
 #pragma once
 
+#include "cluster.cuh"
 #include "common.cuh"
 
 using Mbarrier = uint64;
@@ -13,9 +14,16 @@ __device__ inline void mbarrier_init(Mbarrier& barrier, int arrivals) {
                : "memory");
 }
 
-// Publishes this thread's mbarrier_init calls to the cluster. A cluster barrier must follow.
+// Publishes this thread's mbarrier_init calls, to TMA and to the cluster. A barrier must follow.
 __device__ inline void fence_mbarrier_init() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+__device__ inline void mbarrier_arrive(Mbarrier& barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];"
+               :
+               : "r"(shared_address(&barrier))
+               : "memory");
 }
 
 // Arrives, and makes the current phase wait for `bytes` of asynchronous copies as well.
@@ -28,10 +36,7 @@ __device__ inline void mbarrier_arrive_expect(Mbarrier& barrier, int bytes) {
 
 // Arrives at the barrier that has the same place in block `rank` of this cluster.
 __device__ inline void mbarrier_arrive_at(Mbarrier& barrier, int rank) {
-  uint32 remote;
-  asm("mapa.shared::cluster.u32 %0, %1, %2;"
-      : "=r"(remote)
-      : "r"(shared_address(&barrier)), "r"(rank));
+  const uint32 remote = address_in_block(&barrier, rank);
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(remote) : "memory");
 }
 

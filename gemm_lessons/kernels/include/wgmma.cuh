@@ -1,5 +1,6 @@
 // WGMMA: four warps (a warpgroup) start a 64 x N x 16 product on the Tensor Cores and carry on
-// while it runs. Both operands are read from shared memory; the sums stay in registers.
+// while it runs. Both operands are read from shared memory; the sums stay in registers. The
+// instruction itself is in instruction.cuh, which is written for each N.
 #pragma once
 
 #include "common.cuh"
@@ -18,6 +19,12 @@ __device__ inline uint64 wgmma_descriptor(const void* corner) {
   constexpr uint64 SWIZZLE_128B = 1;
   const uint64 start = (shared_address(corner) & ADDRESS_MASK) / CHUNK_BYTES;
   return start | EIGHT_ROWS << 32 | SWIZZLE_128B << 62;
+}
+
+// Of a number that every lane of the warp has. Taking lane 0's copy proves that to the compiler,
+// which then builds descriptors from it in uniform registers, where WGMMA needs them.
+__device__ inline int uniform(int number) {
+  return __shfl_sync(ALL_LANES, number, 0);
 }
 
 // Orders earlier uses of the accumulator's registers before the WGMMAs that follow.
@@ -43,53 +50,6 @@ __device__ inline void wgmma_hold(float (&acc)[VALUES]) {
 #pragma unroll
   for (int i = 0; i < VALUES; ++i) {
     asm volatile("" : "+f"(acc[i]) : : "memory");
-  }
-}
-
-// Inline PTX must name each of the accumulator's registers. These macros spell out the lists.
-// clang-format off
-#define REGISTERS_64 \
-  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
-  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, " \
-  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
-  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define REGISTERS_128 REGISTERS_64 ", " \
-  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
-  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, " \
-  "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
-  "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
-#define ACC_4(i) "+f"(acc[i]), "+f"(acc[i + 1]), "+f"(acc[i + 2]), "+f"(acc[i + 3])
-#define ACC_16(i) ACC_4(i), ACC_4(i + 4), ACC_4(i + 8), ACC_4(i + 12)
-#define ACC_64(i) ACC_16(i), ACC_16(i + 16), ACC_16(i + 32), ACC_16(i + 48)
-
-// The last four numbers say that neither operand is negated (1, 1) or transposed (0, 0).
-#define WGMMA(SHAPE, TYPE, REGISTERS, DESCRIPTORS, ACCUMULATE, ...)                  \
-  asm volatile("{\n"                                                                 \
-               ".reg .pred accumulate;\n"                                            \
-               "setp.ne.b32 accumulate, " ACCUMULATE ", 0;\n"                        \
-               "wgmma.mma_async.sync.aligned." SHAPE ".f32." TYPE "." TYPE           \
-               " {" REGISTERS "}, " DESCRIPTORS ", accumulate, 1, 1, 0, 0;\n"        \
-               "}"                                                                   \
-               : __VA_ARGS__                                                         \
-               : "l"(a), "l"(b), "r"(int(accumulate)))
-#define WGMMA_N128(TYPE) WGMMA("m64n128k16", TYPE, REGISTERS_64, "%64, %65", "%66", ACC_64(0))
-#define WGMMA_N256(TYPE) \
-  WGMMA("m64n256k16", TYPE, REGISTERS_128, "%128, %129", "%130", ACC_64(0), ACC_64(64))
-// clang-format on
-
-// acc = a * b, plus the old acc if `accumulate`. Each warp holds 16 rows, as a row of fragments.
-template <typename T, int VALUES>
-__device__ inline void wgmma(float (&acc)[VALUES], uint64 a, uint64 b, bool accumulate) {
-  constexpr int N = VALUES * WARPGROUP_SIZE / WGMMA_M;
-  static_assert(N == 128 || N == 256);
-  if constexpr (N == 128 && IS_BF16<T>) {
-    WGMMA_N128("bf16");
-  } else if constexpr (N == 128) {
-    WGMMA_N128("f16");
-  } else if constexpr (IS_BF16<T>) {
-    WGMMA_N256("bf16");
-  } else {
-    WGMMA_N256("f16");
   }
 }
 

@@ -4,20 +4,17 @@ from dataclasses import dataclass, replace
 import torch
 
 from gemm_lessons.errors import require
-from gemm_lessons.kernels.epilogue import epilogue_argument
-from gemm_lessons.kernels.kernel import INCLUDE, source_beside
+from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import TENSOR_CORES
+from gemm_lessons.kernels.scheduling.layers import add_layers, new_layers
 from gemm_lessons.kernels.tensor_cores import swizzled
 from gemm_lessons.kernels.tiling import count_tiles, matrix_argument
 from gemm_lessons.models.card import Card
-from gemm_lessons.problems.layout import ceil_div, round_up
+from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Launch, Plan
-from gemm_lessons.runtime.program import File, Program
+from gemm_lessons.runtime.program import Program
 
-ADD_LAYERS = File.read(INCLUDE / "add_layers.cuh")
-ADDING_THREADS, WIDTH = 256, 4  # as in that file
-MOST_SHARING = 8  # threads that share the layers of one vector
 TILES_PER_TURN = 8  # partial tiles that an H100 writes and adds in the time of one turn of K
 
 
@@ -37,15 +34,14 @@ def best_splits(tiles: int, turns: int, card: Card) -> int:
 
 
 def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
-    m, n, k = problem.shape
+    m, _, k = problem.shape
     tiles, turns = count_tiles(config, problem), max(1, ceil_div(k, config.block_k))
     turns_each = ceil_div(turns, config.splits or best_splits(tiles, turns, card))
     splits = ceil_div(turns, turns_each)
 
-    # From torch's allocator, and so private to this call, on any stream and in any graph.
-    layers, stride = 1 if config.atomic else splits, round_up(n, WIDTH)
-    allocate = torch.zeros if config.atomic else torch.empty
-    workspace = allocate((layers, m, stride), dtype=torch.float32, device=problem.device)
+    layers, make = (1, torch.zeros) if config.atomic else (splits, torch.empty)
+    workspace = new_layers(layers, problem, make)
+    stride = workspace.shape[2]
     layer = (workspace, stride, *matrix_argument(problem.out)[2:])
 
     operands = map(matrix_argument, (problem.a, problem.b.T))
@@ -56,21 +52,7 @@ def launches(config: Config, problem: Matmul, program: Program, card: Card) -> P
         arguments=(*operands, layer, m * stride, turns_each * config.block_k),
         shared_bytes=config.shared_bytes(problem),
     )
-    sharing = min(MOST_SHARING, ceil_div(layers, MOST_SHARING))
-    vectors = ADDING_THREADS // sharing
-    add = Launch(
-        replace(program, source=ADD_LAYERS),
-        grid=(ceil_div(m * stride // WIDTH, vectors),),
-        block=(vectors, sharing),
-        arguments=(
-            workspace,
-            stride,
-            layers,
-            matrix_argument(problem.out),
-            epilogue_argument(problem.epilogue),
-        ),
-    )
-    return multiply, add
+    return multiply, add_layers(workspace, problem, program)
 
 
 KERNEL = replace(

@@ -29,7 +29,7 @@ class Config(Tiles):
 
 
 def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
-    b = problem.b.T if ANY_B.reads_transposed(problem.b) else problem.b
+    b = problem.b.T if ANY_B.by_columns("b", problem.b) else problem.b
     return tiling.block_per_tile(config, problem, b, program, config.shared_bytes(problem))
 
 

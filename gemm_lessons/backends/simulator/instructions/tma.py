@@ -78,7 +78,7 @@ def _boxes(d: Decoder, position: int) -> Callable[[Lanes], Iterator[Box]]:
 
 @decodes("cp.async.bulk.tensor.2d")
 def copy(d: Decoder) -> Run:
-    d.take("tile")
+    d.ignore(("tile", "L2::cache_hint"))
     d.need("global")
     d.need("shared::cta", "shared::cluster")
     is_store = d.need("bulk_group", "mbarrier::complete_tx::bytes") == "bulk_group"

@@ -100,6 +100,7 @@ def atomic(d: Decoder) -> Step:
 def no_effect(d: Decoder) -> Run:
     """Memory is coherent here, nothing is cached, and a launch ends before the next begins."""
     d.ignore((*SCOPES, *ORDERINGS, "global", "L1", "L2", "tensormap", "wait", "launch_dependents"))
+    d.take("sync_restrict::shared::cta")
     return lambda lanes: None
 
 

@@ -80,6 +80,9 @@ def wgmma(d: Decoder) -> Step:
         for warp, bits in zip(lanes.warps[::WARPGROUP_WARPS].tolist(), descriptors, strict=True):
             chunks = Descriptor.decode(bits).chunks(rows, k, kind.size, transposed)
             matrix = state.read_operand(warp, chunks, kind)
+            if recorder := lanes.wave.memory.recorder:
+                warps, name = warp + np.arange(WARPGROUP_WARPS), ("first", "second")[position - 1]
+                recorder.note(lanes.wave.hazards.line, "descriptor", warps, name, bits)
             matrices.append(matrix.T if transposed else matrix)
         return np.stack(matrices)
 

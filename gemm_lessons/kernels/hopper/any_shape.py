@@ -1,0 +1,62 @@
+"""What `flexible` and `skinny` share on the host's side: their arguments, and layers."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gemm_lessons.errors import require
+from gemm_lessons.kernels.config_header import config_header
+from gemm_lessons.kernels.epilogue import epilogue_argument, tree_header
+from gemm_lessons.kernels.hopper.stages import BLOCK_K, check_stages, operand_maps
+from gemm_lessons.kernels.requirements import ANY_LAYOUT
+from gemm_lessons.kernels.scheduling.layers import add_layers, new_layers
+from gemm_lessons.kernels.tiling import matrix_argument
+from gemm_lessons.problems.layout import ceil_div
+from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.problems.tree import PRODUCT
+from gemm_lessons.runtime.plan import Launch, Plan
+from gemm_lessons.runtime.program import Program
+
+MOST_STAGES, MOST_LAYERS = 32, 1024
+
+
+def check_depths(config: Any) -> None:
+    check_stages(config.block_k, config.stages)
+    require(config.stages <= MOST_STAGES, f"`stages` must be at most {MOST_STAGES}.")
+    require(1 <= config.layers <= MOST_LAYERS, f"`layers` must be 1 to {MOST_LAYERS}.")
+
+
+def layered_launches(
+    config: Any,
+    problem: Matmul,
+    program: Program,
+    blocks: int,  # in each layer
+    sharers: tuple[int, int] = (1, 1),  # of a and of b
+    splits: int = 1,  # of K, within each layer
+) -> Plan:
+    a, b, k = operand_maps(problem, ANY_LAYOUT, (config.block_m, config.block_n), sharers)
+    terms = ceil_div(k, config.layers * splits * BLOCK_K) * BLOCK_K
+    layers = ceil_div(k, splits * terms)  # fewer than were asked for, if K runs out
+    out, epilogue = matrix_argument(problem.out), epilogue_argument(problem.epilogue)
+    launch = Launch(
+        program,
+        grid=(blocks, layers),
+        block=(config.threads,),
+        arguments=(a, b, out, k, terms, epilogue),
+        shared_bytes=config.shared_bytes(ANY_LAYOUT.along_k(*problem.operands)),
+        dependent=config.dependent_launch,
+    )
+    if layers == 1:
+        return (launch,)
+
+    # The same kernel writes fp32 and has no epilogue. add_layers applies the real one.
+    workspace = new_layers(layers, problem)
+    layout = ANY_LAYOUT.layout_of(*problem.operands)
+    plain = config_header(config, problem.dtype, workspace.dtype, **layout), tree_header([PRODUCT])
+    _, rows, stride = workspace.shape
+    layer = workspace, stride, np.int32(rows), np.int32(stride)
+    multiply = replace(
+        launch, program=program.with_headers(*plain), arguments=(a, b, layer, k, terms, ())
+    )
+    return multiply, add_layers(workspace, problem, program)

@@ -1,0 +1,81 @@
+from dataclasses import dataclass, field, replace
+
+from gemm_lessons.errors import require
+from gemm_lessons.kernels.config_header import LAUNCH_ONLY
+from gemm_lessons.kernels.hopper import multicast
+from gemm_lessons.kernels.hopper.any_shape import check_depths, layered_launches
+from gemm_lessons.kernels.hopper.stages import (
+    FRAGMENT,
+    MBARRIER_BYTES,
+    SWIZZLE_BYTES,
+    WARPGROUP_SIZE,
+    WGMMA_M,
+    stage_bytes,
+)
+from gemm_lessons.kernels.kernel import source_beside
+from gemm_lessons.kernels.requirements import ANY_LAYOUT
+from gemm_lessons.kernels.tiling import check_group
+from gemm_lessons.models.card import Card
+from gemm_lessons.models.waves import fewest_blocks
+from gemm_lessons.problems.layout import ceil_div
+from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.runtime.plan import Plan
+from gemm_lessons.runtime.program import Program
+
+WIDEST = {64: 256, 128: 256, 192: 192}  # by block_m: three consumers have fewer registers each
+
+
+@dataclass(frozen=True)
+class Config:
+    block_m: int = 128
+    block_n: int = 256
+    block_k: int = 64
+    stages: int = 4
+    cluster_m: int = 2  # blocks one above the other, which share b
+    cluster_n: int = 1  # blocks side by side, which share a
+    group: int = 8  # rows of clusters that are walked together
+    defer: bool = True  # whether a tile is stored during the next, where the registers allow
+    layers: int = field(default=1, metadata=LAUNCH_ONLY)  # slices of K, which add_layers adds up
+    read_once: bool = False  # whether the L2 is told that it need not keep a and b
+    dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
+
+    def __post_init__(self) -> None:
+        require(self.block_m in WIDEST, "`block_m` must be 64, 128 or 192: 64 for each consumer.")
+        require(self.cluster_m in (1, 2), "`cluster_m` must be 1 or 2.")
+        require(self.cluster_n in (1, 2, 4), "`cluster_n` must be 1, 2 or 4.")
+        require(
+            self.block_n in range(FRAGMENT, WIDEST[self.block_m] + 1, FRAGMENT),
+            f"`block_n` must be a multiple of 16, up to {WIDEST[self.block_m]} for this `block_m`.",
+        )
+        check_depths(self)
+        check_group(self.group)
+
+    @property
+    def threads(self) -> int:
+        return (1 + self.block_m // WGMMA_M) * WARPGROUP_SIZE
+
+    @property
+    def store_bytes(self) -> int:
+        return self.block_m * SWIZZLE_BYTES  # a box for each consumer warp
+
+    def shared_bytes(self, along_k: tuple[bool, bool]) -> int:
+        stage = stage_bytes(self.block_m, self.block_n, along_k) + 2 * MBARRIER_BYTES
+        return self.stages * stage + self.store_bytes
+
+
+def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+    m, n, _ = problem.shape
+    down, across = config.cluster_m, config.cluster_n
+    tiles = ceil_div(m, down * config.block_m) * ceil_div(n, across * config.block_n)
+    clusters = fewest_blocks(tiles, max(1, card.clusters(down * across) // config.layers))
+    return layered_launches(config, problem, program, clusters * down * across, (across, down))
+
+
+KERNEL = replace(
+    multicast.KERNEL,
+    file=source_beside(__file__),
+    parent=multicast.KERNEL,
+    requirements=ANY_LAYOUT,
+    config=Config(),
+    launches=launches,
+)

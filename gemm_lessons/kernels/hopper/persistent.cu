@@ -1,0 +1,177 @@
+// A block stays on its SM and computes tile after tile, so its producer can load the next tile
+// while its consumers store this one. They store through shared memory, and leave the rest to TMA.
+#include "config.cuh"  // In, Out, BLOCK_M, BLOCK_N, BLOCK_K, STAGES, GROUP
+#include "dependent_launch.cuh"
+#include "epilogue.cuh"
+#include "fragment.cuh"
+#include "instruction.cuh"  // wgmma, for this BLOCK_N
+#include "mbarrier.cuh"
+#include "ragged_edge.cuh"
+#include "tile_order.cuh"
+#include "tma.cuh"
+#include "wgmma.cuh"
+
+constexpr int CONSUMERS = BLOCK_M / WGMMA_M;
+constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP_WARPS;
+constexpr int THREADS = (1 + CONSUMERS) * WARPGROUP_SIZE;
+
+// An SM's 65,536 registers are 512 for each of a warpgroup's 128 threads: 40 + 2 * 232 just fit.
+constexpr int PRODUCER_REGISTERS = 40;
+constexpr int CONSUMER_REGISTERS = 232;
+
+constexpr int STORE_N = SWIZZLE_BYTES / sizeof(Out);  // the columns of one TMA store
+constexpr int STORE_BUFFERS = 2;                      // one fills while the other is being stored
+
+using Accumulator = float[WGMMA_M * BLOCK_N / WARPGROUP_SIZE];
+
+// Every tile here is swizzled. b is kept transposed, so that its rows run along K as a's do.
+struct Shared {
+  In a[STAGES][BLOCK_M][BLOCK_K];
+  In b[STAGES][BLOCK_N][BLOCK_K];
+  Out out[CONSUMER_WARPS][STORE_BUFFERS][FRAGMENT][STORE_N];
+  Mbarrier full[STAGES];   // the stage's a and b have landed
+  Mbarrier empty[STAGES];  // every consumer warp has finished with the stage
+};
+
+// The tiles of this block. Blocks take turns through the order.
+struct Schedule {
+  GroupedOrder<GROUP> order;
+  int index = blockIdx.x;
+
+  __device__ Schedule(int M, int N) : order{ceil_div(M, BLOCK_M), ceil_div(N, BLOCK_N)} {}
+  __device__ bool done() const { return index >= order.size(); }
+  __device__ void advance() { index += gridDim.x; }
+
+  // The first row and column of the current tile.
+  __device__ Tile corner() const {
+    const Tile tile = order[index];
+    return {tile.row * BLOCK_M, tile.col * BLOCK_N};
+  }
+};
+
+// One thread starts the loads of a tile, a stage at a time, as stages fall empty.
+__device__ inline void load_tile(Shared& shared, Ring<STAGES>& ring, const TensorMap& a,
+                                 const TensorMap& b, Tile tile, int K) {
+  for (int k = 0; k < K; k += BLOCK_K, ring.advance()) {
+    Mbarrier& full = shared.full[ring.stage];
+    mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);  // the previous lap's release
+    mbarrier_arrive_expect(full, sizeof(shared.a[0]) + sizeof(shared.b[0]));
+    tma_load(shared.a[ring.stage], a, tile.row, k, full);
+    tma_load(shared.b[ring.stage], b, tile.col, k, full);
+  }
+}
+
+// One lane arrives for its whole warp.
+__device__ inline void release_stage(Shared& shared, int stage, int lane) {
+  if (lane == 0) {
+    mbarrier_arrive(shared.empty[stage]);
+  }
+}
+
+// A consumer multiplies its 64 rows of a by all of b. One group of WGMMAs is always in flight, so
+// the Tensor Cores have work while the warps wait for the next stage.
+__device__ inline void multiply_tile(Shared& shared, Ring<STAGES>& ring, Accumulator& acc,
+                                     int consumer, int lane, int K) {
+  // With more than one way through this loop, ptxas would wait for each WGMMA as it is issued.
+  __builtin_assume(K > 0);
+  int previous_stage = 0;
+#pragma unroll 1
+  for (int k = 0; k < K; k += BLOCK_K, ring.advance()) {
+    mbarrier_wait(shared.full[ring.stage], ring.parity);
+    wgmma_fence();
+#pragma unroll
+    for (int step = 0; step < BLOCK_K; step += WGMMA_K) {
+      const uint64 a_step = wgmma_descriptor(&shared.a[ring.stage][consumer * WGMMA_M][step]);
+      const uint64 b_step = wgmma_descriptor(&shared.b[ring.stage][0][step]);
+      wgmma(acc, a_step, b_step, /*accumulate=*/k + step > 0);
+    }
+    wgmma_commit();
+    wgmma_wait<1>();  // the group before this one has finished reading its stage
+    if (k > 0) {
+      release_stage(shared, previous_stage, lane);
+    }
+    previous_stage = ring.stage;
+  }
+  wgmma_wait<0>();
+  wgmma_hold(acc);
+  release_stage(shared, previous_stage, lane);
+}
+
+// A warp stores its own 16 rows through its own buffers, and so waits for no other warp.
+__device__ inline void store_tile(Shared& shared, const Accumulator& acc, const TensorMap& out,
+                                  const RaggedEdge<Out>& edge, const Epilogue& epilogue, Tile tile,
+                                  int warp, int lane) {
+  static_assert(BLOCK_N / STORE_N % STORE_BUFFERS == 0, "each tile must start on buffer 0");
+  const int row = tile.row + warp * FRAGMENT;
+#pragma unroll
+  for (int box = 0; box < BLOCK_N; box += STORE_N) {
+    auto& buffer = shared.out[warp][box / STORE_N % STORE_BUFFERS];
+    tma_store_wait<STORE_BUFFERS - 1>();  // lane 0's last store from this buffer has read it
+    __syncwarp();
+#pragma unroll
+    for (int col = box; col < box + STORE_N; col += FRAGMENT) {
+      float values[FRAGMENT_VALUES];
+#pragma unroll
+      for (int i = 0; i < FRAGMENT_VALUES; i += 2) {
+        const float* sums = &acc[col / FRAGMENT * FRAGMENT_VALUES + i];
+        const auto pair = epilogue.visit<2>({sums[0], sums[1]}, row + fragment_row(lane, i),
+                                            tile.col + col + fragment_col(lane, i));
+        values[i] = pair.values[0];
+        values[i + 1] = pair.values[1];
+      }
+      store_fragment(buffer, col - box, lane, values);
+    }
+    fence_proxy_async();
+    __syncwarp();
+    if (edge.cuts(tile.col + box + STORE_N)) {
+      edge.store(row, tile.col + box, buffer, lane);
+    } else if (lane == 0) {
+      tma_store(out, row, tile.col + box, buffer);
+    }
+    tma_store_commit();
+  }
+}
+
+// a is M x K, b is given transposed as N x K, and out is M x N.
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+    gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
+         const __grid_constant__ TensorMap out, RaggedEdge<Out> edge, int M, int N, int K,
+         Epilogue epilogue) {
+  extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
+  Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
+
+  if (threadIdx.x == 0) {
+    tma_prefetch(a);
+    tma_prefetch(b);
+    tma_prefetch(out);
+    for (int stage = 0; stage < STAGES; ++stage) {
+      mbarrier_init(shared.full[stage], 1);
+      mbarrier_init(shared.empty[stage], CONSUMER_WARPS);
+    }
+    fence_mbarrier_init();
+  }
+  __syncthreads();  // no one waits on a barrier before it exists
+  wait_for_previous_kernel();
+  allow_next_kernel();
+
+  Ring<STAGES> ring;
+  if (threadIdx.x < WARPGROUP_SIZE) {
+    shrink_registers<PRODUCER_REGISTERS>();
+    if (threadIdx.x == 0) {
+      for (Schedule tiles(M, N); !tiles.done(); tiles.advance()) {
+        load_tile(shared, ring, a, b, tiles.corner(), K);
+      }
+    }
+  } else {
+    grow_registers<CONSUMER_REGISTERS>();
+    const int warp = uniform(threadIdx.x / WARP_SIZE - WARPGROUP_WARPS);
+    const int lane = threadIdx.x % WARP_SIZE;
+    Accumulator acc;
+    for (Schedule tiles(M, N); !tiles.done(); tiles.advance()) {
+      epilogue.prefetch(tiles.corner().col + lane * (BLOCK_N / WARP_SIZE));
+      multiply_tile(shared, ring, acc, warp / WARPGROUP_WARPS, lane, K);
+      store_tile(shared, acc, out, edge, epilogue, tiles.corner(), warp, lane);
+    }
+    tma_store_wait<0>();  // shared memory must outlive the stores that read it
+  }
+}

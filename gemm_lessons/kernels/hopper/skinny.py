@@ -1,0 +1,67 @@
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from gemm_lessons.errors import require
+from gemm_lessons.kernels.config_header import LAUNCH_ONLY
+from gemm_lessons.kernels.hopper import multicast
+from gemm_lessons.kernels.hopper.any_shape import check_depths, layered_launches
+from gemm_lessons.kernels.hopper.instruction import instruction_header
+from gemm_lessons.kernels.hopper.stages import (
+    MBARRIER_BYTES,
+    WARPGROUP_SIZE,
+    WGMMA_M,
+    stage_bytes,
+)
+from gemm_lessons.kernels.kernel import source_beside
+from gemm_lessons.kernels.requirements import ANY_LAYOUT
+from gemm_lessons.kernels.scheduling.layers import WIDTH
+from gemm_lessons.kernels.tiling import count_tiles
+from gemm_lessons.models.banks import WARP_SIZE
+from gemm_lessons.models.card import Card
+from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.runtime.plan import Plan
+from gemm_lessons.runtime.program import Program
+
+
+@dataclass(frozen=True)
+class Config:
+    block_m: int = 128
+    block_n: int = 128
+    block_k: int = 64
+    stages: int = 6
+    cluster: int = 2  # blocks that split a tile's K, and add up their sums themselves
+    layers: int = field(default=1, metadata=LAUNCH_ONLY)  # clusters that do; add_layers adds those
+    read_once: bool = False  # whether the L2 is told that it need not keep a and b
+    dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
+
+    def __post_init__(self) -> None:
+        require(self.block_m in range(8, 257, 8), "`block_m` must be a multiple of 8, up to 256.")
+        require(self.block_n in (64, 128), "`block_n` must be 64 or 128: 64 for each consumer.")
+        require(1 <= self.cluster <= 8, "`cluster` must be 1 to 8.")
+        check_depths(self)
+
+    @property
+    def threads(self) -> int:
+        return self.block_n // WGMMA_M * WARPGROUP_SIZE + WARP_SIZE
+
+    def shared_bytes(self, along_k: tuple[bool, bool]) -> int:
+        stages = self.stages * stage_bytes(self.block_m, self.block_n, along_k)
+        sums = self.block_m * (self.block_n + WIDTH) * torch.float32.itemsize
+        return max(stages, sums) + self.stages * 2 * MBARRIER_BYTES
+
+
+def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+    blocks = count_tiles(config, problem) * config.cluster
+    return layered_launches(config, problem, program, blocks, splits=config.cluster)
+
+
+KERNEL = replace(
+    multicast.KERNEL,
+    file=source_beside(__file__),
+    parent=multicast.KERNEL,
+    requirements=ANY_LAYOUT,
+    config=Config(),
+    launches=launches,
+    writes=lambda config, problem: instruction_header(config.block_m, problem.dtype),
+)

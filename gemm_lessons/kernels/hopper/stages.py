@@ -1,0 +1,47 @@
+"""What the Hopper kernels' stages have in common, on the host's side."""
+
+from torch import Tensor
+
+from gemm_lessons.errors import require
+from gemm_lessons.kernels.requirements import Requirements
+from gemm_lessons.problems.layout import round_up
+from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.runtime.plan import TensorMap
+
+# These mirror the constants of the same names in the CUDA.
+WARPGROUP_SIZE = 128
+WGMMA_M = 64
+BLOCK_K = 64
+FRAGMENT = 16
+SWIZZLE_BYTES = 128
+MBARRIER_BYTES = 8
+
+
+def check_stages(block_k: int, stages: int) -> None:
+    require(block_k == BLOCK_K, "`block_k` must be 64: a row is one 128-byte swizzle wide.")
+    require(stages >= 2, "`stages` must be at least 2: a consumer holds two at a time.")
+
+
+def stage_bytes(block_m: int, block_n: int, along_k: tuple[bool, bool] = (True, True)) -> int:
+    """An operand that does not run along K comes in whole boxes."""
+    sides = zip((block_m, block_n), along_k, strict=True)
+    return sum(side if along else round_up(side, BLOCK_K) for side, along in sides) * SWIZZLE_BYTES
+
+
+def operand_maps(
+    problem: Matmul, needs: Requirements, sides: tuple[int, int], sharers: tuple[int, int] = (1, 1)
+) -> tuple[TensorMap, TensorMap, int]:
+    """The maps of a and b, for tiles with these sides that are loaded in slices, and then K."""
+    a, b = problem.operands
+    along_k = needs.along_k(a, b)
+    if problem.shape.k == 0:  # a tensor map cannot be empty, and a sum of zeros is as good as none
+        a = a.new_zeros((BLOCK_K, BLOCK_K))
+        a, b = (a if along_k[0] else a.T), (a.T if along_k[1] else a)
+    first, second = map(_operand_map, (a, b.T), along_k, sides, sharers)
+    return first, second, a.shape[1]
+
+
+def _operand_map(matrix: Tensor, along_k: bool, side: int, sharers: int) -> TensorMap:
+    if along_k:
+        return TensorMap(matrix, box=(side // sharers, BLOCK_K))
+    return TensorMap(matrix.T, box=(BLOCK_K // sharers, SWIZZLE_BYTES // matrix.itemsize))
