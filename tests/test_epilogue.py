@@ -36,7 +36,9 @@ class InTorch:
 
 
 @pytest.mark.parametrize(
-    "kernel", [gl.kernel(name) for name in ("coalesced", "fused_epilogue", "multicast")], ids=repr
+    "kernel",
+    [gl.kernel(n) for n in ("coalesced", "fused_epilogue", "multicast", "skinny", "flexible")],
+    ids=repr,
 )
 def test_every_function_agrees_with_torch(kernel, device):
     a, b = operands(kernel, (35, 72, 19), device, torch.float16, normal)
@@ -106,7 +108,7 @@ def test_a_far_limit_does_not_loosen_the_bound():
 def test_matmuls_own_epilogue_is_a_tree_and_other_data_need_no_new_code():
     a, bias = integers(8, 8), integers(1, 8)[0]
     explanation = gl.explain(gl.matmul, a, a.T, alpha=2, bias=bias, activation="relu")
-    assert explanation.kernel.name == "multicast"
+    assert explanation.kernel.name in ("skinny", "flexible")
     assert repr(explanation.epilogue).split() == (
         ["relu", "add", "multiply", "alpha", "=", "2", "product", "load", "bias"]
     )

@@ -27,10 +27,14 @@ def card_for(shape: AnyShape, device: torch.device) -> Card:
 def run(plan: Plan, problem: Problem, recorder: Recorder | None = None) -> None:
     """`recorder` is given the first launch, which is the kernel's own."""
     for step in plan:
-        if isinstance(step, Copy):
+        launch = step.launch if isinstance(step, Copy) else step
+        if launch is None:
+            assert isinstance(step, Copy)
             step.run()
         elif problem.device.type == "cuda":
-            gpu.launch(step, problem.device.index)
-        else:
-            simulator.launch(step, problem.tensors, recorder)
+            gpu.launch(launch, problem.device.index)
+        elif launch is step:
+            simulator.launch(launch, problem.tensors, recorder)
             recorder = None
+        else:
+            simulator.launch(launch, problem.tensors)

@@ -2,55 +2,129 @@
 
 import ctypes
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
 from cuda.bindings import driver
+from torch import Tensor
 
 from gemm_lessons.problems.layout import round_up
-from gemm_lessons.runtime.arguments import TENSOR_MAP_BYTES, pack_arguments
+from gemm_lessons.runtime.arguments import TENSOR_MAP_BYTES, as_struct, pack_arguments
 from gemm_lessons.runtime.binary import Binary
 from gemm_lessons.runtime.device import gpu_card, import_cupy
 from gemm_lessons.runtime.limits import check_launch
 from gemm_lessons.runtime.nvrtc import compile_program
-from gemm_lessons.runtime.plan import Launch, TensorMap, xyz
+from gemm_lessons.runtime.plan import Argument, Launch, TensorMap, xyz
 
 TMA_ALIGNMENT = 16
+RECENT_CALLS = 64  # of one launch, whose packed arguments are kept
+SUCCESS = driver.CUresult.CUDA_SUCCESS
+
+Addresses = Sequence[int]
 
 
 def launch(step: Launch, index: int) -> None:
-    binary = compile_program(step.program)
-    check_launch(step, binary.resources, gpu_card(index))
+    addresses: list[int] = []
 
+    def slot(tensor: Tensor) -> int:
+        addresses.append(tensor.data_ptr())
+        return len(addresses) - 1
+
+    PreparedLaunch(step, index, slot)(addresses)
+
+
+class PreparedLaunch:
+    """A launch with everything worked out but its stream and where its tensors are.
+
+    It keeps no tensor. `slot` says where each one's address will be in the list that it is given.
+    """
+
+    def __init__(self, step: Launch, index: int, slot: Callable[[Tensor], int]) -> None:
+        binary = compile_program(step.program)
+        check_launch(step, binary.resources, gpu_card(index))
+        with _current(index):
+            self._function = driver.CUfunction(_load(binary, index).kernel.ptr)
+        self._index = index
+        self._geometry = step.grid, step.block, step.shared_bytes, step.dependent
+        self._packed = pack_arguments(step, binary, lambda _: 0, lambda _: bytes(TENSOR_MAP_BYTES))
+        packers = (_packer(argument, index, slot) for argument in step.arguments)
+        self._packers = [(position, each) for position, each in enumerate(packers) if each]
+        self._recent: dict[Hashable, tuple[Any, Any]] = {}  # torch reuses addresses
+
+    def __call__(self, addresses: Addresses) -> None:
+        # torch's public functions for these two cost as much as the rest of this method.
+        stream, index = torch._C._cuda_getCurrentRawStream(self._index), torch._C._cuda_getDevice()
+        key = stream, *addresses
+        config, pointers = self._recent.get(key) or self._prepare(key, stream, addresses)
+        arguments = config, self._function, ctypes.addressof(pointers), 0
+        # The calling thread may have another GPU current, or none yet.
+        if index != self._index or driver.cuLaunchKernelEx(*arguments)[0] != SUCCESS:
+            with _current(self._index):
+                _checked(driver.cuLaunchKernelEx(*arguments))
+
+    def _prepare(self, key: Hashable, stream: int, addresses: Addresses) -> tuple[Any, Any]:
+        packed = self._packed.copy()
+        for position, pack in self._packers:
+            packed[position] = pack(addresses)
+        if len(self._recent) >= RECENT_CALLS:
+            self._recent.clear()
+        ready = _config(self._geometry, stream), (ctypes.c_char_p * len(packed))(*packed)
+        return self._recent.setdefault(key, ready)
+
+
+def _packer(
+    argument: Argument, index: int, slot: Callable[[Tensor], int]
+) -> Callable[[Addresses], bytes] | None:
+    """What packs an argument anew, if it holds an address."""
+    if isinstance(argument, TensorMap):
+        place, outline = slot(argument.matrix), _outline(argument)
+        return lambda addresses: _tensor_map(index, addresses[place], *outline)
+    layout, fields = as_struct(argument)
+    holes = [(i, slot(field)) for i, field in enumerate(fields) if isinstance(field, Tensor)]
+    numbers = [0 if isinstance(field, Tensor) else field for field in fields]
+
+    def pack(addresses: Addresses) -> bytes:
+        values = numbers.copy()
+        for hole, place in holes:
+            values[hole] = addresses[place]
+        return layout.pack(*values)
+
+    return pack if holes else None
+
+
+@lru_cache(maxsize=4096)
+def _config(geometry: tuple[tuple[int, ...], tuple[int, ...], int, bool], stream: int) -> Any:
+    grid, block, shared_bytes, dependent = geometry
     config = driver.CUlaunchConfig()
-    config.gridDimX, config.gridDimY, config.gridDimZ = xyz(step.grid)
-    config.blockDimX, config.blockDimY, config.blockDimZ = xyz(step.block)
-    config.sharedMemBytes = step.shared_bytes
-    config.hStream = driver.CUstream(torch.cuda.current_stream(index).cuda_stream)
-    if step.dependent:
+    config.gridDimX, config.gridDimY, config.gridDimZ = xyz(grid)
+    config.blockDimX, config.blockDimY, config.blockDimZ = xyz(block)
+    config.sharedMemBytes = shared_bytes
+    config.hStream = driver.CUstream(stream)
+    if dependent:
         config.attrs = [_dependent_launch()]
         config.numAttrs = 1
-
-    # The calling thread may have another GPU current, or none yet.
-    _checked(driver.cuCtxPushCurrent(_context(index)))
-    try:
-        function = _load(binary, index).kernel.ptr
-        packed = pack_arguments(step, binary, torch.Tensor.data_ptr, _encode)
-        pointers = (ctypes.c_char_p * len(packed))(*packed)
-        _checked(driver.cuLaunchKernelEx(config, function, ctypes.addressof(pointers), 0))
-    finally:
-        driver.cuCtxPopCurrent()
+    return config
 
 
 def _checked(result: Sequence[Any]) -> Any:
     """The value of a driver call, which comes after its status."""
-    if result[0] != driver.CUresult.CUDA_SUCCESS:
+    if result[0] != SUCCESS:
         _, description = driver.cuGetErrorString(result[0])
         raise RuntimeError(f"The CUDA driver reports {result[0].name}: {description.decode()}")
     return result[-1]
+
+
+@contextmanager
+def _current(index: int) -> Iterator[None]:
+    _checked(driver.cuCtxPushCurrent(_context(index)))
+    try:
+        yield
+    finally:
+        driver.cuCtxPopCurrent()
 
 
 @cache
@@ -80,19 +154,19 @@ def _dependent_launch() -> Any:
     return attribute
 
 
-def _encode(tensor_map: TensorMap) -> bytes:
+def _outline(tensor_map: TensorMap) -> tuple[int, int, int, int, tuple[int, int], int]:
+    """All that a tensor map says, except the address."""
     matrix = tensor_map.matrix
     rows, cols = matrix.shape
     size = matrix.itemsize
     # A single row's stride means nothing to torch, but TMA still wants a legal one.
     stride = matrix.stride(0) * size if rows > 1 else round_up(cols * size, TMA_ALIGNMENT)
-    return _tensor_map(
-        matrix.data_ptr(), size, rows, cols, stride, tensor_map.box, tensor_map.swizzle
-    )
+    return size, rows, cols, stride, tensor_map.box, tensor_map.swizzle
 
 
 @lru_cache(maxsize=4096)
 def _tensor_map(
+    index: int,
     address: int,
     itemsize: int,
     rows: int,
@@ -103,19 +177,20 @@ def _tensor_map(
 ) -> bytes:
     """A tensor map is a function of these numbers alone, so a cached one is never stale."""
     swizzle_name = f"{swizzle}B" if swizzle else "NONE"
-    encoded = _checked(
-        driver.cuTensorMapEncodeTiled(
-            getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * itemsize}"),
-            2,
-            address,
-            [driver.cuuint64_t(cols), driver.cuuint64_t(rows)],
-            [driver.cuuint64_t(stride)],
-            [driver.cuuint32_t(box[1]), driver.cuuint32_t(box[0])],
-            [driver.cuuint32_t(1), driver.cuuint32_t(1)],
-            driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-            getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle_name}"),
-            driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-            driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    with _current(index):
+        encoded = _checked(
+            driver.cuTensorMapEncodeTiled(
+                getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * itemsize}"),
+                2,
+                address,
+                [driver.cuuint64_t(cols), driver.cuuint64_t(rows)],
+                [driver.cuuint64_t(stride)],
+                [driver.cuuint32_t(box[1]), driver.cuuint32_t(box[0])],
+                [driver.cuuint32_t(1), driver.cuuint32_t(1)],
+                driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+                getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle_name}"),
+                driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            )
         )
-    )
     return ctypes.string_at(encoded.getPtr(), TENSOR_MAP_BYTES)

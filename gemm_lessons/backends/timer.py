@@ -78,11 +78,13 @@ def rotation(bytes_per_call: int) -> int:
     return min(MAX_CALLS, 2 + 2 * l2_bytes // bytes_per_call)
 
 
-def burst(replays: Sequence[Replay], progress: Progress = bool) -> list[Samples]:
+def burst(
+    replays: Sequence[Replay], progress: Progress = bool, rounds: int = ROUNDS
+) -> list[Samples]:
     """Time each contender on a rested card, at its full clock speed."""
-    rounds = min(replay.replays_in(PATIENCE_SECONDS) for replay in replays)
+    affordable = min(replay.replays_in(PATIENCE_SECONDS) for replay in replays)
     samples: list[Samples] = [[] for _ in replays]
-    for index in _turns(len(replays), max(FEWEST_ROUNDS, min(ROUNDS, rounds)), progress):
+    for index in _turns(len(replays), min(rounds, max(FEWEST_ROUNDS, affordable)), progress):
         time.sleep(REST_SECONDS)
         samples[index].append(replays[index].run())
     return samples

@@ -10,12 +10,16 @@ from torch import Tensor
 from gemm_lessons import backends
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.ops.matmul import choose_for, choose_kernel, matmul, plan_matmul
+from gemm_lessons.models.card import Card
+from gemm_lessons.ops import tuning
+from gemm_lessons.ops.choice import Candidate, choose
+from gemm_lessons.ops.copies import plan_with_copies
+from gemm_lessons.ops.matmul import matmul
 from gemm_lessons.ops.two_gemms import choose_fused, plan_two_gemms, two_gemms
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.tree import Node
 from gemm_lessons.problems.two_gemms import TwoGemms
-from gemm_lessons.runtime.plan import Copy
+from gemm_lessons.runtime.plan import Copy, Plan
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,10 +28,25 @@ class Explanation:
     passed_over: tuple[str, ...]  # why each faster kernel was not chosen
     copies: tuple[str, ...]  # the rule behind each copy
     epilogue: Node  # of the last product
-    fused: bool = True  # whether one run of the kernel does it all
+    second: Kernel | None = None  # for the second of two GEMMs, if they are not fused
+    candidates: tuple[Candidate, ...] = ()  # the cost model's, cheapest first
+    tuned: bool = False  # whether autotuning overrules them
+
+    @property
+    def fused(self) -> bool:
+        """Whether one kernel does it all."""
+        return self.second is None
 
     def __repr__(self) -> str:
-        lines = [f"Runs {self.kernel.label}{' twice, unfused' * (not self.fused)}."]
+        lines = [f"Runs {self.kernel.label}."]
+        if self.second:
+            lines = ["Runs two GEMMs, unfused:", f"  {self.kernel.label}", f"  {self.second.label}"]
+        if self.tuned:
+            lines.append("Autotuning measured it to be the fastest on this card.")
+        elif self.candidates:
+            best, *others = self.candidates
+            lines.append(f"The cost model expects {best.cost.total:.1f} µs: {best.cut}.")
+            lines += [f"Next best, {each.cost.total:.1f} µs: {each.cut}." for each in others[:1]]
         lines += [f"Passed over: {obstacle}." for obstacle in self.passed_over]
         lines += [f"Copies, because {rule}." for rule in self.copies] or ["Copies nothing."]
         return "\n".join(lines)
@@ -42,11 +61,31 @@ def explain(operation: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Expl
     signature(operation).bind(*args, **kwargs)
     problem = Matmul.of(*args, **kwargs) if operation is matmul else TwoGemms.of(*args, **kwargs)
     card = backends.card_for(problem.shape, problem.device)
-    if isinstance(problem, TwoGemms):
-        (fused, obstacles), plan = choose_fused(problem, card), plan_two_gemms(problem, card)
-        chosen = fused or choose_kernel(problem.dtype, card)[0]
-    else:
-        (chosen, obstacles), plan = choose_for(problem, card), plan_matmul(problem, card)
-    copies = tuple(step.reason for step in plan if isinstance(step, Copy))
-    whole = isinstance(problem, chosen.operation)
-    return Explanation(chosen, tuple(obstacles), copies, problem.epilogues[-1], fused=whole)
+    return _two(problem, card) if isinstance(problem, TwoGemms) else _one(problem, card)
+
+
+def _one(problem: Matmul, card: Card) -> Explanation:
+    choice = choose(problem, card)
+    winner = tuning.stored(problem, card) if tuning.is_on() and choice.candidates else None
+    chosen = winner or choice.kernel
+    return Explanation(
+        chosen,
+        choice.passed_over,
+        _reasons(plan_with_copies(chosen, problem, card)),
+        problem.epilogue,
+        candidates=choice.candidates,
+        tuned=winner is not None,
+    )
+
+
+def _two(problem: TwoGemms, card: Card) -> Explanation:
+    fused, obstacles = choose_fused(problem, card)
+    rest = tuple(obstacles), _reasons(plan_two_gemms(problem, card)), problem.epilogues[-1]
+    if fused:
+        return Explanation(fused, *rest)
+    first, second = (choose(each, card).kernel for each in problem.unfused())
+    return Explanation(first, *rest, second)
+
+
+def _reasons(plan: Plan) -> tuple[str, ...]:
+    return tuple(step.reason for step in plan if isinstance(step, Copy))

@@ -3,17 +3,10 @@
 import torch
 from torch import Tensor
 
-from gemm_lessons import backends
-from gemm_lessons.errors import Unsupported
-from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.kernels.registry import kernel
-from gemm_lessons.models.card import Card
-from gemm_lessons.ops.copies import plan_with_copies
-from gemm_lessons.problems.matmul import Matmul
-from gemm_lessons.problems.tree import PRODUCT, REDUCTIONS, Node
-from gemm_lessons.runtime.plan import Plan
-
-FASTEST_FIRST = ("multicast", "swizzled", "fused_epilogue", "wmma", "prefetched")
+from gemm_lessons.ops.dispatch import run_matmul
+from gemm_lessons.ops.torch_op import matmul_op
+from gemm_lessons.problems.checks import as_number, check_out_dtype, check_tensor
+from gemm_lessons.problems.tree import Node, check_activation
 
 
 def matmul(
@@ -41,47 +34,27 @@ def matmul(
         out_dtype: the inputs' dtype, which is the default, or torch.float32.
         epilogue: a tree from `gl.epilogue`, in place of `alpha`, `beta`, `bias` and `activation`.
 
-    CUDA tensors run on their GPU, and CPU tensors on the simulator. The result carries no gradient.
+    CUDA tensors run on their GPU, and CPU tensors on the simulator. It works under autograd and
+    torch.compile, but with `out` or `epilogue` the result carries no gradient.
     """
-    problem = Matmul.of(
-        a,
-        b,
-        c=c,
-        alpha=alpha,
-        beta=beta,
-        bias=bias,
-        activation=activation,
-        out=out,
-        out_dtype=out_dtype,
-        epilogue=epilogue,
-    )
-    backends.run(plan_matmul(problem, backends.card_for(problem.shape, problem.device)), problem)
-    return problem.out
+    compiling = torch.compiler.is_compiling()
+    if out is not None or epilogue is not None or not (compiling or _wants_grad(a, b, c, bias)):
+        run = torch.compiler.disable(run_matmul) if compiling else run_matmul
+        return run(a, b, c, alpha, beta, bias, activation, out_dtype, out, epilogue)
+
+    # torch would refuse arguments of the wrong type as well, but less clearly.
+    if not compiling:
+        for name, tensor in {"a": a, "b": b, "c": c, "bias": bias}.items():
+            if tensor is not None or name in "ab":
+                check_tensor(name, tensor)
+        check_activation(activation)
+        alpha, beta = as_number("alpha", alpha), as_number("beta", beta)
+        check_out_dtype(out_dtype, a)
+    return matmul_op(a, b, c, alpha, beta, bias, activation, out_dtype)
 
 
-def choose_kernel(
-    dtype: torch.dtype, card: Card, epilogue: Node = PRODUCT
-) -> tuple[Kernel, list[str]]:
-    """The fastest kernel that can run, and why each faster one cannot."""
-    obstacles: list[str] = []
-    for candidate in map(kernel, FASTEST_FIRST):
-        obstacle = candidate.obstacle(dtype, card, epilogue)
-        if obstacle is None:
-            return candidate, obstacles
-        obstacles.append(obstacle)
-    remedy = "Reduce the result in torch" if epilogue.nodes(*REDUCTIONS) else "Use a newer card"
-    raise Unsupported(f"No kernel can run: {'; '.join(obstacles)}. {remedy}.")
-
-
-def choose_for(problem: Matmul, card: Card) -> tuple[Kernel, list[str]]:
-    """The same, configured for this shape."""
-    chosen, obstacles = choose_kernel(problem.dtype, card, problem.epilogue)
-    # A large result flushes from the L2 all but what every wave reads. A small b is that, if a wave
-    # takes whole rows, and then nothing is fetched twice.
-    if chosen.name == "multicast" and 4 * problem.b.nbytes <= card.l2_bytes < problem.out.nbytes:
-        chosen = chosen.configure(group=2)
-    return chosen, obstacles
-
-
-def plan_matmul(problem: Matmul, card: Card) -> Plan:
-    return plan_with_copies(choose_for(problem, card)[0], problem, card)
+def _wants_grad(*tensors: Tensor | None) -> bool:
+    for tensor in tensors:  # on the path of every call, and quicker than any()
+        if tensor is not None and getattr(tensor, "requires_grad", False):
+            return torch.is_grad_enabled()
+    return False

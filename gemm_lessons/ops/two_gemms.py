@@ -10,7 +10,7 @@ from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import kernel
 from gemm_lessons.models.card import Card
 from gemm_lessons.ops.copies import plan_with_copies
-from gemm_lessons.ops.matmul import plan_matmul
+from gemm_lessons.ops.dispatch import plan_matmul
 from gemm_lessons.problems.two_gemms import TwoGemms
 from gemm_lessons.runtime.plan import Plan
 

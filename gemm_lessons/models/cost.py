@@ -1,0 +1,119 @@
+"""How long a Hopper kernel takes, from the way that it cuts a product up.
+
+The constants are round estimates for an H100, and not a fit. They need only rank the cuts:
+benchmarks/cost_model.py measures how well they do.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gemm_lessons.models.card import Card
+from gemm_lessons.problems.layout import ceil_div
+from gemm_lessons.problems.shape import Shape
+
+TURN = 64  # terms of K
+WGMMA_M = 64
+
+# Rates are per microsecond.
+CLOCKS = 1950  # in each of which shared memory moves one 128-byte row of a tile
+SM_FLOPS = 7.3e6
+SM_STORE_BYTES = 40e3
+DRAM_BYTES = 2.95e6
+L2_BYTES = 10e6
+LAYER_BYTES = 4e6
+
+# Times are in microseconds.
+START = 1.8  # from one kernel's last store to the next one's first full stage
+CLUSTER_BARRIER = 0.2
+SECOND_KERNEL = 2.0
+
+REREAD = 0.15  # how much slower DRAM is for bytes that several clusters ask for separately
+IDLE = 0.15  # and how much slower it would be with almost no SM asking
+EXPOSED = 0.5  # the share of a tile's stores that the next tile does not hide
+INTERFERENCE = 0.1  # the share of the quicker of two activities that the slower does not hide
+
+
+class Cut(NamedTuple):
+    tile_m: int
+    tile_n: int
+    swapped: bool = False  # whether N runs along WGMMA's 64 rows
+    down: int = 1  # a cluster's tiles, which share their loads
+    across: int = 1
+    splits: int = 1  # of K, among the blocks of a cluster
+    layers: int = 1  # of K, among clusters
+
+    def __str__(self) -> str:
+        parts = [f"{self.tile_m}×{self.tile_n}{' swapped' * self.swapped}"]
+        parts += [f"in {self.down}×{self.across} clusters"] * (self.down * self.across > 1)
+        parts += [f"{self.splits} splits"] * (self.splits > 1)
+        parts += [f"{self.layers} layers"] * (self.layers > 1)
+        return ", ".join(parts)
+
+    @property
+    def cluster(self) -> int:
+        return self.down * self.across * self.splits
+
+    def grid(self, shape: Shape) -> tuple[int, int]:
+        """The result's rows and columns, counted in clusters."""
+        height, width = self.down * self.tile_m, self.across * self.tile_n
+        return ceil_div(shape.m, height), ceil_div(shape.n, width)
+
+    def clusters(self, shape: Shape) -> int:
+        """In one layer."""
+        rows, cols = self.grid(shape)
+        return rows * cols
+
+    def turns(self, shape: Shape) -> int:
+        """Of one tile's K loop."""
+        return max(1, ceil_div(shape.k, TURN * self.splits * self.layers))
+
+    def waves(self, shape: Shape, card: Card) -> int:
+        return ceil_div(self.clusters(shape), max(1, card.clusters(self.cluster) // self.layers))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """In microseconds."""
+
+    multiplying: float  # by the busiest SM
+    loading: float  # by the whole card, meanwhile
+    the_rest: float  # starting, storing, and adding up the parts of K
+
+    @property
+    def total(self) -> float:
+        return _together(self.multiplying, self.loading) + self.the_rest
+
+
+def cost(cut: Cut, shape: Shape, card: Card, out_itemsize: int = 2) -> Cost:
+    waves = cut.waves(shape, card)
+    multiplying = waves * cut.turns(shape) * _turn(cut)
+
+    sums = cut.swapped or cut.layers > 1  # whether the tile leaves its registers as fp32
+    tile_bytes = cut.tile_m * cut.tile_n * (4 if sums else out_itemsize)
+    the_rest = START + tile_bytes / SM_STORE_BYTES * (1 + EXPOSED * (waves - 1))
+    if cut.cluster > 1:
+        the_rest += CLUSTER_BARRIER * (2 if cut.splits > 1 else 1)
+    if cut.layers > 1:
+        the_rest += SECOND_KERNEL + 4 * cut.layers * shape.m * shape.n / LAYER_BYTES
+    return Cost(multiplying, _loading(cut, shape, card, out_itemsize), the_rest)
+
+
+def _together(one: float, other: float) -> float:
+    return max(one, other) + INTERFERENCE * min(one, other)
+
+
+def _turn(cut: Cut) -> float:
+    """The Tensor Cores set its pace, or else shared memory does."""
+    tall, wide = (cut.tile_n, cut.tile_m) if cut.swapped else (cut.tile_m, cut.tile_n)
+    rows_read = tall // WGMMA_M * (WGMMA_M + wide)  # every consumer reads all of the wide operand
+    return _together(2 * tall * wide * TURN / SM_FLOPS, (rows_read + tall + wide) / CLOCKS)
+
+
+def _loading(cut: Cut, shape: Shape, card: Card, out_itemsize: int) -> float:
+    """DRAM supplies each operand once. The L2 supplies it to every cluster that needs it."""
+    rows, cols = cut.grid(shape)
+    a, b = 2 * shape.m * shape.k, 2 * shape.k * shape.n
+    reread = a * (cols > 1) + b * (rows > 1)
+    dram = a + b + REREAD * reread + shape.m * shape.n * out_itemsize
+    idle = max(0, 1 - rows * cols * cut.cluster * cut.layers / card.sms)
+    return max(dram / DRAM_BYTES * (1 + IDLE * idle), (a * cols + b * rows) / L2_BYTES)

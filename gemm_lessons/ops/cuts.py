@@ -1,0 +1,82 @@
+"""The ways in which `flexible` and `skinny` can cut up a product, and the config for each."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+from gemm_lessons.kernels.hopper import flexible, skinny
+from gemm_lessons.kernels.hopper.stages import BLOCK_K, MBARRIER_BYTES, stage_bytes
+from gemm_lessons.kernels.kernel import Kernel
+from gemm_lessons.models.card import Card
+from gemm_lessons.models.cost import Cut
+from gemm_lessons.problems.layout import ceil_div
+from gemm_lessons.problems.shape import Shape
+
+# Each config is a compilation, so these are no finer than they need to be.
+WIDTHS = (64, 96, *range(128, 257, 16))
+CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2))
+SWAPPED_TILES = tuple(product((8, 16, 32, 64, 96, 128), (64, 128)))
+SPLITS = (1, 2, 4, 8)
+
+MOST_STAGES = 12
+FEWEST_TURNS = 2  # in a slice of K
+RESERVED_BYTES = 1024  # of shared memory, by the driver, for each block
+
+AlongK = tuple[bool, bool]  # for a and b: whether neighbours in memory are neighbours along K
+
+
+def cuts(shape: Shape, along_k: AlongK, card: Card) -> Iterator[Cut]:
+    """All that are worth costing."""
+    turns = ceil_div(shape.k, BLOCK_K)
+    for cut in (*_plain(shape, along_k), *_swapped(shape, card)):
+        if cut.cluster > card.sms or (cut.splits > 1 and turns < FEWEST_TURNS * cut.splits):
+            continue
+        yield cut
+        idle = card.clusters(cut.cluster) // cut.clusters(shape)
+        if (layers := min(idle, turns // (FEWEST_TURNS * cut.splits))) > 1:
+            yield cut._replace(layers=layers)
+
+
+def _plain(shape: Shape, along_k: AlongK) -> Iterator[Cut]:
+    for (height, widest), width, (down, across) in product(
+        flexible.WIDEST.items(), WIDTHS, CLUSTERS
+    ):
+        whole_boxes = along_k[1] or width % BLOCK_K == 0
+        all_needed = shape.m > (down - 1) * height and shape.n > (across - 1) * width
+        if width <= widest and whole_boxes and all_needed:
+            yield Cut(height, width, down=down, across=across)
+
+
+def _swapped(shape: Shape, card: Card) -> Iterator[Cut]:
+    """`skinny` is not persistent, so all its blocks must be resident at once."""
+    for (height, width), splits in product(SWAPPED_TILES, SPLITS):
+        cut = Cut(height, width, swapped=True, splits=splits)
+        if cut.clusters(shape) <= card.clusters(splits) * (2 if splits == 1 else 1):
+            yield cut
+
+
+def kernel_for(cut: Cut, shape: Shape, along_k: AlongK, out_itemsize: int, card: Card) -> Kernel:
+    one_wave = cut.waves(shape, card) == 1
+    tile = {"block_m": cut.tile_m, "block_n": cut.tile_n, "layers": cut.layers}
+    stage = stage_bytes(cut.tile_m, cut.tile_n, along_k) + 2 * MBARRIER_BYTES
+    if cut.swapped:
+        # With room for two blocks on an SM, the next kernel can start while this one ends.
+        half = card.shared_per_sm // 2 - RESERVED_BYTES
+        room = half if half // stage >= 4 or not one_wave else card.shared_per_block
+        stages = min(MOST_STAGES, room // stage)
+        return skinny.KERNEL.configure(**tile, stages=stages, cluster=cut.splits, read_once=True)
+
+    config = replace(flexible.KERNEL.config, block_m=cut.tile_m, block_n=cut.tile_n)
+    room = card.shared_per_block - config.store_bytes
+    # A large result flushes from the L2 all but what every wave reads. A small b is that, if a wave
+    # takes whole rows, and then nothing is fetched twice.
+    b_stays = 8 * shape.k * shape.n <= card.l2_bytes < shape.m * shape.n * out_itemsize
+    return flexible.KERNEL.configure(
+        **tile,
+        stages=min(MOST_STAGES, room // stage),
+        cluster_m=cut.down,
+        cluster_n=cut.across,
+        group=2 if b_stays else config.group,
+        defer=not one_wave,
+        read_once=one_wave,
+    )
