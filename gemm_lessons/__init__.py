@@ -6,14 +6,20 @@ from gemm_lessons.errors import CompileError, KernelFault, Unavailable, Unsuppor
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import kernel, kernel_names
 from gemm_lessons.measure.bench import bench
+from gemm_lessons.measure.candidates import candidates
 from gemm_lessons.measure.ceilings import ceilings
 from gemm_lessons.measure.check import check
 from gemm_lessons.measure.compare import compare
+from gemm_lessons.measure.duels import duel
 from gemm_lessons.measure.pitfalls import pitfall
 from gemm_lessons.measure.profile import profile
+from gemm_lessons.measure.suites import suite
+from gemm_lessons.measure.timeline import timeline
 from gemm_lessons.measure.trace import trace
+from gemm_lessons.measure.transformer import Transformer
 from gemm_lessons.ops.explain import explain
 from gemm_lessons.ops.matmul import matmul
+from gemm_lessons.ops.tuning import autotune
 from gemm_lessons.ops.two_gemms import two_gemms
 from gemm_lessons.problems import epilogue
 
@@ -21,12 +27,16 @@ __all__ = [
     "CompileError",
     "Kernel",
     "KernelFault",
+    "Transformer",
     "Unavailable",
     "Unsupported",
+    "autotune",
     "bench",
+    "candidates",
     "ceilings",
     "check",
     "compare",
+    "duel",
     "epilogue",
     "exercises",
     "explain",
@@ -38,6 +48,8 @@ __all__ = [
     "pitfall",
     "profile",
     "simulated_card",
+    "suite",
+    "timeline",
     "trace",
     "two_gemms",
 ]

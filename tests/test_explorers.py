@@ -9,6 +9,8 @@ import gemm_lessons as gl
 figures = gl.figures
 EXPLORERS = {
     "explore_banks": lambda: (["wmma", gl.kernel("wmma").configure(pad=0)], "sync(a[i]"),
+    "explore_barriers": lambda: (),
+    "explore_descriptor": lambda: (),
     "explore_fragments": lambda: (),
     "explore_ldmatrix": lambda: (gl.kernel("mma"),),
     "explore_ownership": lambda: (["register_tiled", "warp_tiled"],),
@@ -92,6 +94,9 @@ def test_an_edited_kernel_gets_its_own_picture():
         lambda: figures.win_map(gl.bench("naive", 4096), down="m", across="q"),
         lambda: figures.l2_table(gl.profile("naive", 2048), [gl.kernel("mma")]),
         lambda: figures.diagram("nothing"),
+        lambda: figures.explore_descriptor("swizzled"),
+        lambda: figures.wins(gl.bench(["naive", "coalesced"])),
+        lambda: figures.scoreboard({"a list": []}),
     ],
 )
 def test_what_cannot_be_drawn_is_refused(call, no_gpu):

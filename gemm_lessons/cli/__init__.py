@@ -13,7 +13,10 @@ from gemm_lessons.measure.bench import WrongResult, bench
 from gemm_lessons.measure.catalog import HEADLINE_SHAPES
 from gemm_lessons.measure.check import check
 from gemm_lessons.measure.kernel_job import MissingRecording
+from gemm_lessons.measure.suites import GROUPS, RECORDED_SEED, suite
 from gemm_lessons.problems.dtypes import NAMES
+from gemm_lessons.problems.layout import LAYOUTS
+from gemm_lessons.problems.shape import ShapeLike
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,11 +39,38 @@ def _check(kernels: list[str], shapes: list[str] | None, dtype: str | None) -> b
     return passed
 
 
-def _bench(kernels: list[str], shapes: list[str] | None, dtype: str | None) -> bool:
-    with warnings.catch_warnings(action="ignore", category=MissingRecording):
-        result = bench(kernels or "matmul", shapes or HEADLINE_SHAPES, dtype=dtype)
+def _bench(
+    kernels: list[str],
+    shapes: list[str] | None,
+    dtype: str | None,
+    suite_name: str | None,
+    seed: int,
+    layout: str | None,
+    dependent_launch: bool,
+) -> bool:
+    # No kernel's name starts with a digit.
+    sizes: list[ShapeLike] = [each for each in kernels if each[:1].isdigit()]
+    names = [each for each in kernels if each not in sizes] or ["matmul"]
+    sizes += [*(shapes or ()), *(suite(suite_name, seed=seed) if suite_name else ())]
+    sizes = sizes or [*(suite() if names == ["matmul"] else HEADLINE_SHAPES)]
+    with warnings.catch_warnings(record=True, action="always", category=MissingRecording) as caught:
+        result = bench(names, sizes, dtype=dtype, layout=layout, dependent_launch=dependent_launch)
     print(result)
-    return not result.missing
+    return bool(result.timings) and not any(each.category is MissingRecording for each in caught)
+
+
+def _add_bench_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "A shape may also be given among the kernels. matmul's default is --suite all."
+    groups = [*GROUPS, "aligned", "all", "random"]
+    parser.add_argument("--suite", dest="suite_name", choices=groups, help="a list of shapes")
+    parser.add_argument("--seed", type=int, default=RECORDED_SEED, help="of the random suite")
+    parser.add_argument("--layout", choices=LAYOUTS, help="a and b by rows or by columns")
+    parser.add_argument(
+        "--no-dependent-launch",
+        dest="dependent_launch",
+        action="store_false",
+        help="start no kernel before the last has ended",
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -64,6 +94,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         sub.add_argument("--dtype", choices=NAMES.values(), help="default: each kernel's own")
         sub.set_defaults(command=command)
+    _add_bench_options(commands.choices["bench"])
 
     summary = "make the recordings that are missing or stale"
     sub = commands.add_parser("record", help=summary, description=summary)

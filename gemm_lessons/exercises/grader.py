@@ -87,6 +87,8 @@ def _spending(exercise: Task, answer: Kernel, shape: AnyShape) -> list[tuple[Bud
 def _spent(budget: Budget, traces: list[Trace]) -> int:
     if budget.count == "barriers":
         return sum(event.kind == "barrier" and 0 in event.warps for event in traces[0].events)
+    if budget.count == "TMA bytes":
+        return sum(event.size for event in traces[0].events if event.kind == "TMA load")
     if budget.count == "panels":  # each is known by the first address that a block copies from it
         return len({(name, _first_read(each, name)) for each in traces for name in "ab"})
     return traces[0].total(budget.count, *budget.kinds)

@@ -2,6 +2,8 @@
 
 from gemm_lessons.figures.diagrams import diagram
 from gemm_lessons.figures.explorers.banks import explore_banks
+from gemm_lessons.figures.explorers.barriers import explore_barriers
+from gemm_lessons.figures.explorers.descriptor import explore_descriptor
 from gemm_lessons.figures.explorers.fragments import explore_fragments, explore_ldmatrix
 from gemm_lessons.figures.explorers.ownership import explore_ownership
 from gemm_lessons.figures.explorers.pipeline import explore_pipeline
@@ -16,6 +18,7 @@ from gemm_lessons.figures.ladder import ladder
 from gemm_lessons.figures.listings import diff, listing
 from gemm_lessons.figures.machine_code import inner_loop, resources
 from gemm_lessons.figures.results import register_displays
+from gemm_lessons.figures.scores import scoreboard, wins
 from gemm_lessons.figures.trees import tree
 from gemm_lessons.figures.win_map import win_map
 
@@ -23,6 +26,8 @@ __all__ = [
     "diagram",
     "diff",
     "explore_banks",
+    "explore_barriers",
+    "explore_descriptor",
     "explore_fragments",
     "explore_ldmatrix",
     "explore_ownership",
@@ -38,8 +43,10 @@ __all__ = [
     "ladder",
     "listing",
     "resources",
+    "scoreboard",
     "tree",
     "win_map",
+    "wins",
 ]
 
 register_displays()

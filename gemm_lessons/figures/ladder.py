@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from gemm_lessons.figures import style
 from gemm_lessons.figures.output import Output, picture
 from gemm_lessons.kernels.registry import kernel, kernel_names, matmul_names
-from gemm_lessons.measure.bench import LADDER_SHAPE, bench, recorded_bench
-from gemm_lessons.measure.benchmark import Timing, footnotes, significant
+from gemm_lessons.measure.bench import LADDER_SHAPE, bench
+from gemm_lessons.measure.benchmark import Timing, condensed, footnotes, significant
 from gemm_lessons.problems.dtypes import dtype_name
 
 
@@ -18,10 +18,10 @@ def ladder(through: str | None = None, *, live: bool = False) -> Output:
     names = kernel_names()
     names = names[: names.index(kernel(through).name) + 1] if through else names
     names = [name for name in names if name in matmul_names()]
-    result = bench(names, sustained=False) if live else recorded_bench(names)
+    result = bench(names, sustained=False, live=live)
     origins = footnotes((timing.label, str(timing.origin)) for timing in result.timings)
     alt = f"Bar chart of speed as a fraction of cuBLAS's, from {names[0]} to {names[-1]}"
-    return picture(_chart(result.timings, through), alt, [*origins, *result.missing])
+    return picture(_chart(result.timings, through), alt, [*origins, *condensed(result.missing)])
 
 
 def _chart(timings: tuple[Timing, ...], newest: str | None = None) -> str:
@@ -39,7 +39,8 @@ def _chart(timings: tuple[Timing, ...], newest: str | None = None) -> str:
 
 def save_ladder(path: str) -> None:
     """The whole recorded ladder as a file, for the README."""
-    Path(path).write_text(_chart(recorded_bench(matmul_names()).timings), encoding="utf-8")
+    result = bench(matmul_names(), sustained=False, live=False)
+    Path(path).write_text(_chart(result.timings), encoding="utf-8")
 
 
 def _draw(axes: Axes, timings: list[Timing], newest: str | None) -> None:

@@ -43,8 +43,9 @@ def image(svg: str, alt: str) -> str:
     return f'<div class="gl-picture"><img src="{source}" alt="{escape(alt)}"></div>'
 
 
-def picture(svg: str, alt: str, remarks: Iterable[str] = ()) -> Output:
-    return Output(f"[{alt}]", image(svg, alt) + notes(remarks))
+def picture(svg: str | None, alt: str, remarks: Iterable[str] = ()) -> Output:
+    """With nothing to draw, the remarks say why."""
+    return Output(f"[{alt}]", (image(svg, alt) if svg else "") + notes(remarks))
 
 
 def notes(remarks: Iterable[str]) -> str:

@@ -8,13 +8,17 @@ from html import escape
 from typing import Any
 
 from gemm_lessons.figures.output import Output, notes, table
+from gemm_lessons.figures.timeline import draw_timeline
 from gemm_lessons.measure.benchmark import Benchmark
+from gemm_lessons.measure.candidates import Candidates
 from gemm_lessons.measure.ceilings import Ceilings
 from gemm_lessons.measure.check import Check
 from gemm_lessons.measure.compare import Comparison
+from gemm_lessons.measure.duels import Duel
 from gemm_lessons.measure.pitfalls import Pitfall
 from gemm_lessons.measure.profile import Profile
 from gemm_lessons.measure.progress import in_notebook
+from gemm_lessons.measure.timeline import Timeline
 from gemm_lessons.measure.trace import Trace
 
 
@@ -24,7 +28,7 @@ def verdict(text: str, passed: bool | None, remarks: list[str]) -> Output:
     return Output(text, f'<pre class="gl-verdict {kind}">{escape(text)}</pre>{notes(remarks)}')
 
 
-def _measurement(result: Ceilings | Pitfall | Profile) -> Output:
+def _measurement(result: Ceilings | Duel | Pitfall | Profile) -> Output:
     body = table(result.summary()) + notes(result.notes())
     return Output(f"[{type(result).__name__}: a table of measurements]", body)
 
@@ -37,7 +41,7 @@ def _benchmark(result: Benchmark) -> Output:
     return Output("[Benchmark: a table of timings]", body)
 
 
-def _trace(result: Trace) -> Output:
+def _counts(result: Candidates | Trace) -> Output:
     summary = result.summary()
     return Output(summary.to_string(index=False), table(summary) + notes(result.notes()))
 
@@ -49,12 +53,15 @@ def _comparison(result: Comparison) -> Output:
 
 DISPLAYS: dict[type, Callable[[Any], Output]] = {
     Benchmark: _benchmark,
+    Candidates: _counts,
     Ceilings: _measurement,
     Check: lambda result: verdict(result.verdict, result.passed, result.notes()),
     Comparison: _comparison,
+    Duel: _measurement,
     Pitfall: _measurement,
     Profile: _measurement,
-    Trace: _trace,
+    Timeline: draw_timeline,
+    Trace: _counts,
 }
 
 

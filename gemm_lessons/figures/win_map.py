@@ -4,13 +4,17 @@ from gemm_lessons.errors import require, unknown
 from gemm_lessons.figures.canvas import Canvas, Grid
 from gemm_lessons.figures.output import Output, picture
 from gemm_lessons.figures.style import PAPER, TROUBLE, A, tint
-from gemm_lessons.measure.benchmark import Benchmark, footnotes
+from gemm_lessons.measure.benchmark import Benchmark, condensed, footnotes
 
 
 def win_map(*benchmarks: Benchmark, down: str, across: str) -> Output:
     """The best burst ratio for each pair of sizes. `down` and `across` name them: "m", "n"…"""
     timings = [timing for benchmark in benchmarks for timing in benchmark.timings]
-    require(timings, "These benchmarks hold no timing to draw. Run them on a GPU.")
+    require(benchmarks, "No benchmark was given. Pass what gl.bench returns.")
+    alt = f"A map of wins and losses, by {down} and {across}"
+    missing = condensed([each for benchmark in benchmarks for each in benchmark.missing])
+    if not timings:
+        return picture(None, alt, missing)
     best: dict[tuple[int, int], float] = {}
     for timing in timings:
         sizes = timing.shape._asdict()
@@ -34,4 +38,4 @@ def win_map(*benchmarks: Benchmark, down: str, across: str) -> Output:
         *footnotes((timing.label, timing.setup) for timing in timings),
         *footnotes((timing.label, str(timing.origin)) for timing in timings),
     ]
-    return picture(canvas.svg(), f"A map of wins and losses, by {down} and {across}", remarks)
+    return picture(canvas.svg(), alt, remarks + missing)

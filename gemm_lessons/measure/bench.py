@@ -1,13 +1,15 @@
 """`bench`: how fast is this kernel, beside cuBLAS in the same run?"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import torch
 
 from gemm_lessons.backends import timer
+from gemm_lessons.kernels.requirements import Requirements
 from gemm_lessons.measure.benchmark import Benchmark, Race, Timing
 from gemm_lessons.measure.compare import Expectation
 from gemm_lessons.measure.inputs import Terms, cublas_call, fp32_precision, rotating_problems
@@ -16,6 +18,7 @@ from gemm_lessons.measure.progress import progress_bar
 from gemm_lessons.measure.recordings import Samples
 from gemm_lessons.measure.subject import Subject, SubjectLike, shape_kind
 from gemm_lessons.problems.dtypes import DtypeLike
+from gemm_lessons.problems.layout import LAYOUTS, layout_name
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.shape import Shape, ShapeLike, as_shapes
 from gemm_lessons.runtime.device import gpu_card
@@ -35,6 +38,7 @@ class BenchJob(KernelJob):
     SAMPLES = ("layout", "burst")
 
     sustained: bool = True
+    rounds: int = timer.ROUNDS
 
     @classmethod
     def take(cls, jobs: Sequence[Self]) -> list[Samples]:
@@ -42,8 +46,8 @@ class BenchJob(KernelJob):
         heats = defaultdict(list)  # jobs that can share their inputs and their baseline
         for job in jobs:
             needs = job.subject.requirements(card)
-            setup = (job.shape, job.subject.dtype, job.subject.terms, needs.transposed_b)
-            heats[(*setup, job.sustained), needs.tf32].append(job)
+            inputs = job.shape, job.subject.dtype, job.subject.terms, _layout(needs)
+            heats[(inputs, job.sustained, job.rounds), needs.tf32].append(job)
         samples: dict[BenchJob, Samples] = {}
         with progress_bar(len(heats), "Timing") as bar:
             for (_, tf32), heat in heats.items():
@@ -60,6 +64,9 @@ def bench(
     sustained: bool = True,
     add: str | None = None,
     activation: str | None = None,
+    layout: str | None = None,
+    dependent_launch: bool = True,
+    live: bool = True,
 ) -> Benchmark:
     """Time kernels beside cuBLAS, each in its own layout and by default in its own first dtype.
 
@@ -68,20 +75,16 @@ def bench(
 
     `add`, which is "bias" or "c", and `activation` give the product an epilogue. Two GEMMs always
     have biases, and by default ReLU. The baseline is then the most fused call that torch has.
+
+    `layout` says whether a and then b lie by rows or by columns: "rc" is `x @ w.T`, and the others
+    are "rr", "cc" and "cr". With `live` false, recordings are shown even where there is a GPU.
     """
-    subjects = Subject.all_of(kernels, dtype, Terms(add, activation))
+    subjects = [
+        each.measured(layout, dependent_launch)
+        for each in Subject.all_of(kernels, dtype, Terms(add, activation))
+    ]
     sizes = as_shapes(shapes, shape_kind(subjects))
     jobs = [BenchJob(each, size, sustained) for size in sizes for each in subjects]
-    return _benchmark(jobs, live=True)
-
-
-def recorded_bench(kernels: Iterable[SubjectLike]) -> Benchmark:
-    """The ladder's timings from their recordings, even on a machine that could measure them."""
-    jobs = [BenchJob(each, LADDER_SHAPE, sustained=False) for each in Subject.all_of(kernels)]
-    return _benchmark(jobs, live=False)
-
-
-def _benchmark(jobs: Sequence[BenchJob], live: bool) -> Benchmark:
     found, missing = obtain_some(jobs, live)
     timings = []
     for job, result in found:
@@ -93,6 +96,7 @@ def _benchmark(jobs: Sequence[BenchJob], live: bool) -> Benchmark:
                 dtype=job.subject.dtype,
                 terms=job.subject.terms,
                 layout=result.samples["layout"],
+                dependent_launch=job.subject.dependent_launch,
                 burst=Race.of(result.samples["burst"]),
                 sustained=Race.of(long_run) if long_run else None,
                 origin=result.origin,
@@ -119,18 +123,21 @@ def _run_heat(jobs: Sequence[BenchJob], progress: timer.Progress) -> list[Sample
     if first.subject.terms.fused_by_cublas:
         baselines["eager_seconds"] = cublas_call(problems, eager=True)
     replays = [timer.Replay.of(call) for call in (*calls, *baselines.values())]
-    modes = {"burst": timer.burst}
+    modes: dict[str, Callable[..., list[timer.Samples]]]
+    modes = {"burst": partial(timer.burst, rounds=first.rounds)}
     if first.sustained and first.shape.flops >= LARGE_FLOPS:
         modes["sustained"] = timer.sustained
-    results: list[Samples] = [
-        {"layout": "a @ w.T" if layout.transposed_b else "a @ b"} for _ in jobs
-    ]
+    results: list[Samples] = [{"layout": _layout(layout)} for _ in jobs]
     for mode, measure in modes.items():
         samples = measure(replays, lambda fraction: progress(fraction / len(modes)))
         theirs = dict(zip(baselines, samples[len(calls) :], strict=True))
         for result, seconds in zip(results, samples, strict=False):
             result[mode] = {"seconds": seconds, **theirs}
     return results
+
+
+def _layout(needs: Requirements) -> str:
+    return LAYOUTS[layout_name(needs.transposed_a, needs.transposed_b)]
 
 
 def _kernel_call(subject: Subject, problems: list[Problem]) -> timer.Call:

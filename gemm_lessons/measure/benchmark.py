@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import geometric_mean, median
 
 import numpy as np
 import pandas as pd
 import torch
 
-from gemm_lessons.errors import unknown
+from gemm_lessons.errors import Unavailable, unknown
 from gemm_lessons.measure.inputs import Terms
 from gemm_lessons.measure.job import Origin
 from gemm_lessons.problems.dtypes import dtype_name
 from gemm_lessons.problems.shape import AnyShape, Shape, ShapeLike, as_kind, axes
+
+MEAN_OF = 5  # shapes, at the least
 
 
 def significant(value: float, digits: int = 3) -> str:
@@ -69,6 +71,7 @@ class Timing:
     dtype: torch.dtype
     terms: Terms
     layout: str
+    dependent_launch: bool
     burst: Race
     sustained: Race | None
     origin: Origin
@@ -84,9 +87,10 @@ class Timing:
     @property
     def setup(self) -> str:
         added = f", with {' and '.join(self.terms.names)}" * bool(self.terms.names)
+        how = added + ", without dependent launch" * (not self.dependent_launch)
         baseline = "cuBLASLt's fused call" if self.terms.fused_by_cublas else "eager torch"
         beside = f" The ratio is to {baseline}{' for each product' * (len(self.shape) > 3)}."
-        return f"In {dtype_name(self.dtype)}, as {self.layout}{added}.{beside * bool(added)}"
+        return f"In {dtype_name(self.dtype)}, as {self.layout}{how}.{beside * bool(added)}"
 
     def rivals(self) -> dict[str, str]:
         """The columns that set it beside its baselines."""
@@ -111,6 +115,12 @@ class Benchmark:
                 return timing
         known = [f"{timing.label} at {timing.shape}" for timing in self.timings]
         raise unknown("timing", f"{label} at {wanted}" if wanted else label, known)
+
+    def mean_ratio(self) -> float:
+        """The geometric mean of the burst ratios, in which twice as fast cancels twice as slow."""
+        if not self.timings:
+            raise Unavailable(" ".join(self.missing))
+        return geometric_mean(timing.burst.ratio for timing in self.timings)
 
     def table(self) -> pd.DataFrame:
         """The figures as numbers."""
@@ -170,6 +180,8 @@ class Benchmark:
                 for other in rivals
             ]
             findings += [f"At {shape}, {best.label} is {', and '.join(leads)}."] * bool(leads)
+        if len({timing.label for timing in self.timings}) == 1 and len(heats) >= MEAN_OF:
+            findings.append(f"The geometric mean of these {len(heats)} is {self.mean_ratio():.3f}.")
         return findings
 
     def notes(self) -> list[str]:
@@ -177,11 +189,18 @@ class Benchmark:
         setups = ((timing.label, timing.setup) for timing in self.timings)
         origins = ((timing.label, str(timing.origin)) for timing in self.timings)
         shape = [f"{axes(self._kind())} is {self.timings[0].shape}."] if self._one_shape() else []
-        return [*shape, *footnotes(setups), *footnotes(origins), *self.missing]
+        return [*shape, *footnotes(setups), *footnotes(origins), *condensed(self.missing)]
 
     def __repr__(self) -> str:
         table = [self.summary().to_string(index=False)] if self.timings else []
         return "\n".join(table + self.findings() + self.notes())
+
+
+def condensed(missing: Sequence[str]) -> list[str]:
+    """Why measurements are missing, without a sentence for each of many."""
+    return (
+        list(missing) if len(missing) <= 3 else [missing[0], f"Nor were {len(missing) - 1} more."]
+    )
 
 
 def footnotes(remarks: Iterable[tuple[str, str]]) -> list[str]:

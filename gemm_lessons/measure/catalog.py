@@ -2,21 +2,28 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from functools import cache
 from itertools import product
 
 from gemm_lessons.errors import Unavailable
 from gemm_lessons.kernels.registry import kernel, matmul_names
 from gemm_lessons.measure.bench import LADDER_SHAPE, BenchJob
+from gemm_lessons.measure.candidates import candidates
 from gemm_lessons.measure.ceilings import CeilingsJob
+from gemm_lessons.measure.duels import EVENTS, DuelJob
 from gemm_lessons.measure.inputs import PLAIN, Terms
 from gemm_lessons.measure.job import Job
 from gemm_lessons.measure.pitfalls import EXPERIMENTS, PitfallJob
 from gemm_lessons.measure.profile import ProfileJob
 from gemm_lessons.measure.subject import Subject, SubjectLike
+from gemm_lessons.measure.suites import suite
+from gemm_lessons.measure.timeline import TimelineJob
+from gemm_lessons.problems.layout import LAYOUTS
 from gemm_lessons.problems.shape import Shape, ShapeLike, as_kind, as_shape
 
 HEADLINE_SHAPES = (Shape(4096, 4096, 4096), Shape(8192, 8192, 8192))
 PROFILE_SHAPE = Shape(2048, 2048, 2048)
+BRIEF_ROUNDS = 7
 
 
 def catalog() -> list[Job]:
@@ -25,18 +32,26 @@ def catalog() -> list[Job]:
         CeilingsJob(),
         *map(PitfallJob, EXPERIMENTS),
         *(BenchJob(Subject.of("matmul"), shape) for shape in HEADLINE_SHAPES),
-        *_bench(["matmul"], "16x4096x4096", "bf16"),
+        *(job for shape in suite() for job in _bench(["matmul"], shape, "bf16")),
         *(BenchJob(each, LADDER_SHAPE, sustained=False) for each in kernels),
         *(ProfileJob(each, PROFILE_SHAPE) for each in kernels),
         *_cuda_core_chapters(),
         *_tensor_core_chapters(),
         *_scheduling_chapters(),
         *_fusion_chapters(),
+        *_hopper_chapters(),
+        *_racing_chapter(),
+        *_results_page(),
     ]
     unique: dict[str | None, Job] = {}
     for job in jobs:
         unique.setdefault(job.name, job)
     return list(unique.values())
+
+
+@cache
+def catalog_names() -> frozenset[str]:
+    return frozenset(str(job.name) for job in catalog())
 
 
 def _bench(
@@ -138,6 +153,54 @@ def _fusion_chapters() -> Iterator[Job]:
     by_width = {64: narrow, 128: [smem], 256: [smem.configure(block_n=256)]}
     for (n, fused), m in product(by_width.items(), (128, 81920)):
         yield from _bench(fused, (m, n, 576, 128), "fp16")
+    yield from _bench(["two_gemms"], "81920x64x576x128", "bf16")
+
+
+def _hopper_chapters() -> Iterator[Job]:
+    names = ("wgmma_tma", "warp_specialized", "persistent", "multicast")
+    wgmma_tma, specialized, persistent, multicast = steps = list(map(kernel, names))
+
+    yield from _profile(["swizzled", *steps], 4096, "fp16")
+    yield from _bench(["swizzled", *steps], 4096, "fp16")
+    yield from _bench(["swizzled", *steps], "4096x4096x512", "fp16")
+    for each in (wgmma_tma, specialized):
+        yield from _bench([each.configure(stages=stages) for stages in (2, 3)], 4096, "fp16")
+    yield TimelineJob(Subject.of(persistent, "fp16"), as_shape("4096x4096x512"))
+
+    removed = [multicast.configure(stages=stages) for stages in (3, 2)]
+    removed += [multicast.configure(stay=False), multicast.configure(dependent_launch=False)]
+    removed += [multicast.configure(group=1), multicast.configure(block_n=128)]
+    yield from _bench(removed, 4096, "fp16")
+    pair = Subject.all_of([persistent, multicast], "fp16")
+    yield from (BenchJob(each, as_shape(8192)) for each in pair)
+
+
+def _racing_chapter() -> Iterator[Job]:
+    awkward = ("16x4096x4096", "128x128x4096", "1024", "1536x3072x8192", "4096x4096x256")
+    for shape in awkward:
+        yield from _bench(["multicast", "matmul"], shape, "fp16")
+        yield BenchJob(Subject.of("matmul", "fp16").measured(None, False), as_shape(shape), False)
+    yield from _bench(candidates("1536x3072x8192").kernels[:5], "1536x3072x8192", "fp16")
+    flexible = kernel("flexible")
+    yield from _bench([flexible, flexible.configure(defer=False)], "4096x4096x256", "fp16")
+    for unaligned in suite("unaligned"):
+        yield from _bench(["matmul"], unaligned, "fp16")
+    grid = product((1, 16, 128, 1024, 8192), (256, 1024, 4096, 16384), (4096,))
+    yield from _briefly(Subject.of("matmul", "fp16"), grid)
+    yield from map(DuelJob.of, EVENTS)
+
+
+def _results_page() -> Iterator[Job]:
+    matmul = Subject.of("matmul")
+    variants = [matmul.measured(layout, True) for layout in LAYOUTS]
+    for each in (Subject.of("matmul", "fp16"), *variants, matmul.measured(None, False)):
+        yield from _briefly(each, suite("aligned"))
+    yield from _briefly(matmul, suite("random"))
+
+
+def _briefly(subject: Subject, shapes: Iterable[ShapeLike]) -> Iterator[Job]:
+    """For shapes that are shown only among many others."""
+    return (BenchJob(subject, as_shape(each), False, BRIEF_ROUNDS) for each in shapes)
 
 
 def defect(job: Job) -> str | None:

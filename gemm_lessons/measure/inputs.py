@@ -55,7 +55,7 @@ def dense_problem(
     def draw(*size: int) -> Tensor:
         return torch.randn(size, generator=generator, dtype=dtype, device=device)
 
-    a = draw(shape.m, shape.k)
+    a = draw(shape.k, shape.m).T if layout.transposed_a else draw(shape.m, shape.k)
     bs = [draw(n, k).T if layout.transposed_b else draw(k, n) for _, n, k in shape.products]
     options: dict[str, Any] = {"activation": terms.activation}
     if not isinstance(shape, Shape):

@@ -36,8 +36,16 @@ class Recording:
         return cls(torch.cuda.get_device_name(), _versions(), today, method, fingerprint, samples)
 
 
+def _path(name: str) -> Path:
+    return DIRECTORY / f"{name}.json"
+
+
+def exists(name: str) -> bool:
+    return _path(name).exists()
+
+
 def save(name: str, recording: Recording) -> None:
-    path = DIRECTORY / f"{name}.json"
+    path = _path(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     fields = {"format": FORMAT, **asdict(recording)}
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in fields.items()]
@@ -48,7 +56,7 @@ def save(name: str, recording: Recording) -> None:
 
 def load(name: str, expected_samples: tuple[str, ...] = ()) -> Recording:
     """Raises Unavailable, with the cause, if there is no usable recording of that name."""
-    path = DIRECTORY / f"{name}.json"
+    path = _path(name)
     try:
         fields = dict(json.loads(path.read_text(encoding="utf-8")))
         version = fields.pop("format")

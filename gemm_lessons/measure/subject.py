@@ -14,9 +14,12 @@ from gemm_lessons.kernels.registry import kernel
 from gemm_lessons.kernels.requirements import Requirements
 from gemm_lessons.measure.inputs import PLAIN, Terms, dense_problem
 from gemm_lessons.models.card import H100, Card
-from gemm_lessons.ops.matmul import choose_kernel, matmul, plan_matmul
+from gemm_lessons.ops.choice import choose_kernel
+from gemm_lessons.ops.dispatch import plan_matmul
+from gemm_lessons.ops.matmul import matmul
 from gemm_lessons.ops.two_gemms import plan_two_gemms, two_gemms
 from gemm_lessons.problems.dtypes import DtypeLike, as_dtype, dtype_name
+from gemm_lessons.problems.layout import by_columns
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.problem import Operation, Problem
 from gemm_lessons.problems.shape import AnyShape, Chain, Shape
@@ -36,6 +39,8 @@ class Subject:
     operation: Operation
     dtype: torch.dtype
     terms: Terms = PLAIN  # when it is measured
+    layout: str | None = None  # likewise: one of LAYOUTS, in place of its own
+    dependent_launch: bool = True  # whether it may use that
 
     @classmethod
     def of(
@@ -80,7 +85,19 @@ class Subject:
         return self.kernel is not None and self.kernel.edited
 
     def requirements(self, card: Card) -> Requirements:
-        return (self.kernel or choose_kernel(self.dtype, card)[0]).requirements
+        own = (self.kernel or choose_kernel(self.dtype, card)[0]).requirements
+        if self.layout is None:
+            return own
+        transposed_a, transposed_b = by_columns(self.layout)
+        return replace(own, transposed_a=transposed_a, transposed_b=transposed_b)
+
+    def measured(self, layout: str | None, dependent_launch: bool) -> "Subject":
+        """The same in another layout, or launched the ordinary way."""
+        result = replace(self, layout=layout, dependent_launch=dependent_launch)
+        if layout is not None:
+            result.sample_launch(H100)  # a named kernel refuses a layout that it does not take
+        is_own = result.requirements(H100) == self.requirements(H100)
+        return replace(result, layout=None) if is_own else result
 
     def like(self, shape: Shape) -> AnyShape:
         """A shape that it takes, with this one's M and K, and widths as ragged as this one's N."""
@@ -95,6 +112,10 @@ class Subject:
         return dense_problem(shape, self.dtype, layout, torch.device(device), self.terms)
 
     def plan(self, problem: Problem, card: Card) -> Plan:
+        plan = self._plan(problem, card)
+        return plan if self.dependent_launch else tuple(map(_independent, plan))
+
+    def _plan(self, problem: Problem, card: Card) -> Plan:
         if self.kernel:
             return self.kernel.plan(problem, card)
         if isinstance(problem, TwoGemms):
@@ -132,22 +153,34 @@ class Subject:
             return None
         name, *settings = self.label.replace("(", ", ").removesuffix(")").split(", ")
         parts = [kind, dtype_name(self.dtype), "x".join(map(str, shape))]
-        parts += self.terms.names + settings
+        parts += self.terms.names + settings + [self.layout or ""] * bool(self.layout)
+        parts += ["independent"] * (not self.dependent_launch)
         return f"{name}/{'-'.join(parts).replace('=', '_')}"
 
     def fingerprint(self, shape: AnyShape) -> str:
         """Of the code, config and launch geometry that the H100 would run, comments aside."""
-        problem = self.problem(shape, H100)
-        steps = [
-            "copy"
-            if isinstance(step, Copy)
-            else (
-                [file.tokens() for file in step.program.files],
-                (step.grid, step.block, step.shared_bytes, step.dependent),
-            )
-            for step in self.plan(problem, H100)
-        ]
-        return hashlib.sha256(repr(steps).encode()).hexdigest()[:16]
+        plan = self.plan(self.problem(shape, H100), H100)
+        return fingerprint_of(step.launch if isinstance(step, Copy) else step for step in plan)
+
+
+def fingerprint_of(steps: Iterable[Launch | None]) -> str:
+    """None stands for a copy by torch."""
+    outlines = [
+        "copy"
+        if step is None
+        else (
+            [file.tokens() for file in step.program.files],
+            (step.grid, step.block, step.shared_bytes, step.dependent),
+        )
+        for step in steps
+    ]
+    return hashlib.sha256(repr(outlines).encode()).hexdigest()[:16]
+
+
+def _independent(step: Launch | Copy) -> Launch | Copy:
+    if isinstance(step, Launch):
+        return replace(step, dependent=False)
+    return replace(step, launch=step.launch and replace(step.launch, dependent=False))
 
 
 def shape_kind(subjects: Iterable[Subject]) -> type[AnyShape]:
