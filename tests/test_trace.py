@@ -40,7 +40,7 @@ def test_order_of_copies_waits_and_products():
         "TMA load",
         "TMA load",
         "wait",
-        *["wgmma", "descriptor", "descriptor"] * 4,
+        *["descriptor", "descriptor", "wgmma"] * 4,
         "commit",
     ]
     assert story[: len(expected)] == expected
