@@ -24,9 +24,13 @@ parts:
     chapters:
       - file: book/epilogues
       - file: book/two-gemms
-  - caption: Hopper
+  - caption: "Part 5: Hopper"
     chapters:
-      - file: book/hopper
+      - file: book/tma-wgmma
+      - file: book/warp-specialization
+      - file: book/persistent
+      - file: book/racing-cublas
   - caption: Reference
     chapters:
+      - file: book/results
       - file: book/api

@@ -14,7 +14,7 @@ import gemm_lessons as gl
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = {path.stem: path for path in sorted((ROOT / "book").glob("*.ipynb"))}
-CHAPTERS = sorted(NOTEBOOKS.keys() - {"index", "setup", "hopper"})
+CHAPTERS = sorted(NOTEBOOKS.keys() - {"index", "setup", "results"})
 PARTS = ("The problem", "The idea", "The prediction", "The code", "The run", "The look back")
 
 
@@ -37,6 +37,13 @@ def test_every_cell_ran_and_none_is_excused(name):
         for output in cell.outputs:
             assert output.output_type != "error"
             assert output.get("name") != "stderr", output.text
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_page_owns_up_to_missing_figures_for_just_as_long_as_it_has_any(name):
+    missing = "was not measured" in str([cell.outputs for cell in cells(name, "code")])
+    owns_up = any("not recorded yet" in cell.source for cell in cells(name, "markdown"))
+    assert owns_up == missing
 
 
 def test_a_cell_that_never_ran_is_noticed():
