@@ -41,7 +41,7 @@ def test_right_numbers_with_a_missing_barrier_are_rejected(monkeypatch, no_gpu):
         ("float sum = nonsense;", 'identifier "nonsense" is undefined'),
         ("", 'identifier "sum" is undefined'),
         ("float sum = a[1 << 30];", "Out of bounds"),
-        ("float sum = clock();", "The simulator does not have"),
+        ('float sum = 0; asm volatile("pmevent 1;");', "The simulator does not have"),
         ("float sum = 1;", "elements are wrong"),
     ],
 )

@@ -180,7 +180,7 @@ def test_sound_code_raises_no_alarm(name):
 
 
 FULL_WAIT = "mbarrier_wait(shared.full[ring.stage], ring.parity);"
-EMPTY_WAIT = "mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);"
+EMPTY_WAIT = "ring.parity ^ 1);  // the previous lap's release"
 WGMMA = "/*accumulate=*/k + step > 0);"
 LOAD_A = "tma_load(shared.a[ring.stage], a, tile.row, k, full);"
 STORE = "tma_store(out, row, tile.col + box, buffer);"
@@ -200,7 +200,7 @@ HOPPER_BUGS = {
         STORE,
     ),
     "exit during a store": ("TMA store not waited for", "tma_store_wait<0>();", "", STORE, None),
-    "wrong parity": ("deadlock", "ring.parity ^ 1);", "ring.parity); // here", None, FULL_WAIT),
+    "wrong parity": ("deadlock", EMPTY_WAIT, "ring.parity); // here", None, FULL_WAIT),
     "too many bytes": ("deadlock", "+ sizeof(shared.b[0])", "* 4", EMPTY_WAIT, FULL_WAIT),
     "barriers not published": (
         "race",
@@ -227,7 +227,7 @@ def test_bug_planted_in_the_hopper_kernel(bug):
         ('asm volatile("pmevent 1;");', "the opcode pmevent"),
         ('asm volatile("add.cc.u32 %0, %0, 1;" : "+r"(K));', r"the modifier \.cc"),
         ('asm("add.s32 %0, %0, 4*2;" : "+r"(K));', "the expression 4"),
-        ("sum = clock();", "the operand %clock"),
+        ('asm volatile("mov.u32 %0, %%pm0;" : "=r"(K));', "the operand %pm0"),
         ('printf("%d", me);', "printf"),
     ],
 )

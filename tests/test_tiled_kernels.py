@@ -42,7 +42,7 @@ def test_swizzled_has_no_bank_conflicts(block_k, transposed):
     assert trace.total("conflicts") == 0
 
 
-@pytest.mark.parametrize("name", matmul_names()[3:-1])
+@pytest.mark.parametrize("name", matmul_names()[3 : matmul_names().index("wgmma_tma")])
 @settings(max_examples=4)
 @given(data=st.data())
 def test_a_config_is_refused_or_correct(name, data):

@@ -32,18 +32,14 @@ def test_addresses_of_one_block():
 def test_order_of_copies_waits_and_products():
     kernel = gl.kernel("multicast")
     events = gl.trace(kernel, *operands(kernel, (8, 8, 8), "cpu")).events
-    story = [event.kind for event in events if 0 in event.warps or 4 in event.warps]
-    expected = [
+    producer, consumer = ([each.kind for each in events if warp in each.warps] for warp in (0, 4))
+    assert producer[:5] == ["barrier", "wait", "arrive", "TMA load", "TMA load"]
+    assert consumer[:15] == [
         "barrier",
-        "wait",
-        "arrive",
-        "TMA load",
-        "TMA load",
         "wait",
         *["descriptor", "descriptor", "wgmma"] * 4,
         "commit",
     ]
-    assert story[: len(expected)] == expected
 
 
 def test_counts_that_ptxas_may_lower_are_labelled():

@@ -8,11 +8,11 @@ STAGES, TURNS = 3, 6
 CONSUMER_WARPS = 8
 STAGE_KB = 48
 
-CORRECT, NO_FLIP, NO_XOR, EXTRA_BYTES = VARIANTS = (
+CORRECT, EXTRA_BYTES, NO_XOR, NO_FLIP = VARIANTS = (
     "correct",
-    "consumers never flip",
-    "producer without ^ 1",
     "too many bytes",
+    "producer without ^ 1",
+    "consumers never flip",
 )
 
 

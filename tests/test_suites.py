@@ -1,0 +1,66 @@
+"""The suites of shapes, and the figures that sum them up."""
+
+import base64
+import re
+from dataclasses import replace
+
+import pytest
+
+import gemm_lessons as gl
+from gemm_lessons.measure.benchmark import Benchmark, Race
+
+
+def test_the_suite_is_22_aligned_shapes_and_2_others():
+    aligned, unaligned = gl.suite("aligned"), gl.suite("unaligned")
+    assert gl.suite() == aligned + unaligned
+    assert (len(set(aligned)), len(unaligned)) == (22, 2)
+    assert all(n % 8 == k % 8 == 0 for _, n, k in aligned)
+    assert all(n % 8 or k % 8 for _, n, k in unaligned)
+
+
+def test_random_shapes_follow_their_seed_and_keep_their_bounds():
+    assert gl.suite("random", seed=1) == gl.suite("random", seed=1) != gl.suite("random", seed=2)
+    for m, *others in gl.suite("random", seed=1):
+        assert 1 <= m <= 8192
+        assert all(size in range(256, 16385, 64) for size in others)
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda: gl.suite("decoder"), "Did you mean 'decode'"),
+        (lambda: gl.suite("random", seed="x"), "`seed` must be an integer"),
+        (lambda: gl.duel("hots"), "Did you mean 'host'"),
+        (lambda: gl.Transformer(100, 1), "multiple of 64"),
+        (lambda: gl.figures.wins([1.0]), "what gl.bench returns"),
+        (lambda: gl.figures.wins(gl.bench(["mma", "wmma"], live=False)), "draws one kernel"),
+    ],
+)
+def test_wrong_argument(call, said):
+    with pytest.raises(gl.Unsupported, match=said):
+        call()
+
+
+@pytest.fixture
+def made_up():
+    """Four times as fast, half as fast, and too close to call."""
+    (timing,) = gl.bench("swizzled", live=False).timings
+    races = [Race((1, 1), (4, 4)), Race((2, 2), (1, 1)), Race((1, 1), (0.9, 1.1))]
+    pairs = zip(gl.suite(), races, strict=False)
+    return Benchmark(tuple(replace(timing, shape=shape, burst=x) for shape, x in pairs), ())
+
+
+def test_the_scoreboard_counts_only_clear_wins_and_losses(made_up):
+    assert made_up.mean_ratio() == pytest.approx(2 ** (1 / 3))
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", gl.figures.scoreboard({"x": made_up}).body)
+    assert cells[1:] == ["3", "1.260", "1", "1", "0.50 (1024×1024×1024)"]
+
+
+def test_every_shape_has_its_bar(made_up):
+    svg = base64.b64decode(re.search('base64,(.*?)"', gl.figures.wins(made_up).body)[1]).decode()
+    assert all(str(timing.shape) in svg for timing in made_up.timings)
+
+
+def test_a_mean_of_nothing_says_what_is_missing():
+    with pytest.raises(gl.Unavailable, match="no recording"):
+        Benchmark((), ("There is no recording.",)).mean_ratio()

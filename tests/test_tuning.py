@@ -1,0 +1,104 @@
+"""Autotuning, and the file in which it keeps its winners."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import exact, integers
+
+import gemm_lessons as gl
+from gemm_lessons.backends import timer
+from gemm_lessons.backends.simulator.card import current_card
+from gemm_lessons.models.card import H100
+from gemm_lessons.ops import tuning, tuning_file
+from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.runtime import cache
+
+FORMAT_1 = Path(__file__).with_name("tuning-format-1.json")
+KEY = "64x72x80, rc, fp16 to fp16, product"
+WINNER = gl.kernel("skinny").configure(block_m=16, block_n=64, cluster=1)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv(cache.VARIABLE, str(tmp_path))
+    (tmp_path / "tuning").mkdir()
+
+
+def operands(device="cpu"):
+    return integers(64, 80, device=device), integers(72, 80, device=device).T
+
+
+def test_format_1_still_opens():
+    shutil.copy(FORMAT_1, tuning_file.path_for(H100.name))
+    assert tuning.stored(Matmul.of(*operands()), H100).label == WINNER.label
+    other = tuning_file.load(H100.name, "512x512x512, cr, bf16 to fp32, product")
+    assert other.config == gl.kernel("flexible").configure(block_m=64, layers=2).config
+
+
+def test_a_winner_is_for_one_card_and_one_problem_and_only_when_asked_for():
+    a, b = operands()
+    tuning_file.save(current_card().name, KEY, WINNER, 1.0)
+    assert tuning.stored(Matmul.of(a, b), H100) is None
+    assert not gl.explain(gl.matmul, a, b).tuned
+    with gl.autotune():
+        assert gl.explain(gl.matmul, a, b).kernel.label == WINNER.label
+        assert not gl.explain(gl.matmul, a, b, activation="relu").tuned
+        assert not gl.explain(gl.matmul, a, b.contiguous()).tuned
+
+
+def test_writers_at_the_same_time_lose_nothing():
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda i: tuning_file.save("card", str(i), WINNER, 1.0), range(32)))
+    assert all(tuning_file.load("card", str(i)) for i in range(32))
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [('{"format": 1, "winn', "is damaged"), ('{"format": 2}', "Upgrade")]
+)
+def test_a_file_that_cannot_be_read_is_named_and_not_written_over(text, said):
+    (path := tuning_file.path_for("card")).write_text(text)
+    with pytest.raises(gl.Unavailable, match=said):
+        tuning_file.load("card", KEY)
+    with pytest.raises(gl.Unavailable, match=path.name):
+        tuning_file.save("card", KEY, WINNER, 1.0)
+    assert path.read_text() == text
+
+
+def test_an_unusable_winner_is_named():
+    fields = json.loads(FORMAT_1.read_text())
+    fields["winners"][KEY]["settings"]["block_m"] = 7
+    tuning_file.path_for("card").write_text(json.dumps(fields))
+    with pytest.raises(gl.Unavailable, match="Remove that entry"):
+        tuning_file.load("card", KEY)
+
+
+def test_an_unwritable_folder_is_only_a_warning(tmp_path):
+    (tmp_path / "tuning").rmdir()
+    (tmp_path / "tuning").write_text("a file, which not even root can write into")
+    with pytest.warns(UserWarning, match=cache.VARIABLE):
+        tuning_file.save("card", KEY, WINNER, 1.0)
+
+
+def test_timing_writes_nothing_of_the_callers(monkeypatch):
+    monkeypatch.setattr(timer, "rotation", lambda size: 2)
+    monkeypatch.setattr(timer.Replay, "of", lambda call: call(0))
+    monkeypatch.setattr(timer, "burst", lambda replays, rounds: [[1.0]] * len(replays))
+    c, state = integers(64, 72), torch.get_rng_state()
+    tuning._time([WINNER], Matmul.of(*operands(), c=c, beta=1, out=c), current_card())
+    assert torch.equal(c, integers(64, 72))
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_the_first_call_equals_the_second(device):
+    a, b = operands(device)
+    expected = exact(a, b) + integers(64, 72, device=device)
+    with gl.autotune():
+        for _ in range(2):
+            c = integers(64, 72, device=device)
+            assert torch.equal(gl.matmul(a, b, c=c, beta=1, out=c), expected)
+        call = gl.explain(gl.matmul, a, b, c=c, beta=1, out=c)
+    assert call.tuned == (device.type == "cuda" and bool(call.candidates))
