@@ -102,3 +102,15 @@ def test_the_first_call_equals_the_second(device):
             assert torch.equal(gl.matmul(a, b, c=c, beta=1, out=c), expected)
         call = gl.explain(gl.matmul, a, b, c=c, beta=1, out=c)
     assert call.tuned == (device.type == "cuda" and bool(call.candidates))
+
+
+@pytest.mark.gpu("graphs")
+def test_a_capture_only_puts_tuning_off():
+    a, b = integers(48, 88, device="cuda"), integers(56, 88, device="cuda").T
+    with gl.autotune():
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            gl.matmul(a, b)
+        assert not gl.explain(gl.matmul, a, b).tuned
+        assert torch.equal(gl.matmul(a, b), exact(a, b))
+        call = gl.explain(gl.matmul, a, b)
+    assert call.tuned == bool(call.candidates)

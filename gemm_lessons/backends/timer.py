@@ -39,8 +39,9 @@ class Replay:
         self._start = torch.cuda.Event(enable_timing=True, external=True)
         self._end = torch.cuda.Event(enable_timing=True, external=True)
         self._graph = torch.cuda.CUDAGraph()
-        filler = _l2_filler(torch.cuda.current_device())
-        with torch.cuda.graph(self._graph):
+        device = torch.cuda.current_device()
+        filler = _l2_filler(device)
+        with torch.cuda.graph(self._graph, stream=_capture_stream(device)):
             if flush:
                 filler.sum()
             self._start.record()
@@ -116,3 +117,9 @@ def _l2_filler(index: int) -> torch.Tensor:
     filler = torch.zeros(2 * gpu_card(index).l2_bytes // 4, dtype=torch.float32, device=index)
     filler.sum()  # loads torch's kernel outside any capture
     return filler
+
+
+@cache
+def _capture_stream(index: int) -> torch.cuda.Stream:
+    """torch's default is one stream for all GPUs, which lies on the first that was captured."""
+    return torch.cuda.Stream(index)

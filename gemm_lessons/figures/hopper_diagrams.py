@@ -12,7 +12,7 @@ def _box() -> Canvas:
     matrix.fill(4, 4, tint(A, 0.6), 3, 4)
     matrix.fill(4, 4, "none", 6, 4, stroke=INK)
     matrix.title("`a` in global memory")
-    canvas.text(158, 96, "(`tile.row`, `k`)", "end", 12)
+    canvas.text(162, 96, "(`tile.row`, `k`)", "middle", 12)
     canvas.text(198, 228, "the box: `BLOCK_M` × `BLOCK_K`", "middle", 12)
     canvas.arrow(244, 182, 190)
     canvas.text(340, 196, "`tma_load`", "middle", 12)

@@ -56,11 +56,10 @@ class Requirements:
             return f"`{name}` must be {line}-major, but its strides are {matrix.stride()}"
         exempt = self.alignment == 1 or (name == "out" and self.unaligned_out)
         if not exempt and not has_aligned_rows(rows, self.alignment):
-            return (
-                f"each {line} of `{name}` must start on its own {self.alignment}-byte boundary, "
-                f"but the first is {rows.data_ptr() % self.alignment} bytes past one and they are "
-                f"{rows.stride(0) * rows.itemsize} bytes apart"
-            )
+            rule = f"each {line} of `{name}` must start on its own {self.alignment}-byte boundary"
+            if past := rows.data_ptr() % self.alignment:
+                return f"{rule}, but the first is {past} bytes past one"
+            return f"{rule}, but they are {rows.stride(0) * rows.itemsize} bytes apart"
         return None
 
     def workspace_for(self, name: str, matrix: Tensor) -> Tensor:

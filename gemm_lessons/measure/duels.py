@@ -1,5 +1,6 @@
 """`duel`: `matmul` against torch, where more is timed than one kernel."""
 
+import gc
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -52,6 +53,10 @@ def _model(shape: Shape, training: bool) -> Pair:
             if training:
                 torch.autograd.grad(result, list(model.parameters()), x)
 
+    # A process's first step leaves autograd's nodes in a cycle. They remember this stream, and so
+    # would break a capture on another.
+    step(our_linear, 0)
+    gc.collect()
     return timer.burst([timer.Replay.of(partial(step, f)) for f in (our_linear, torch_linear)])
 
 
@@ -78,8 +83,9 @@ EVENTS = {
 class DuelJob(KernelJob):
     KIND = "duel"
     METHOD = (
-        f"Host: the wall clock around {HOST_CALLS} warm calls, without waiting for the card. A "
-        f"model, of width {WIDTH} and depth {DEPTH}: the burst method, on one set of inputs."
+        f"Host: the wall clock around {HOST_CALLS} warm calls on the same inputs, without waiting "
+        f"for the card. A model, of width {WIDTH} and depth {DEPTH}: the burst method, on one set "
+        "of inputs."
     )
     SAMPLES = ("seconds", "cublas_seconds")
 

@@ -45,7 +45,7 @@ def run_matmul(
     kernel = tuning.fastest(problem, card) if tuning.is_on() else choose(problem, card).kernel
     plan = plan_with_copies(kernel, problem, card)
     backends.run(plan, problem)
-    if epilogue is None:
+    if epilogue is None and not tuning.is_put_off(problem):
         call.leave_shortcut(problem, plan)
     return problem.out
 

@@ -43,6 +43,11 @@ def is_on() -> bool:
     return bool(_blocks)
 
 
+def is_put_off(problem: Matmul) -> bool:
+    """Whether this call would be tuned, but for the capture that it is in."""
+    return is_on() and problem.device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+
+
 def stored(problem: Matmul, card: Card) -> Kernel | None:
     return tuning_file.load(card.name, _key(problem))
 
@@ -55,7 +60,7 @@ def fastest(problem: Matmul, card: Card) -> Kernel:
     if known := stored(problem, card):
         return known
     with torch.cuda.device(problem.device):
-        if torch.cuda.is_current_stream_capturing():
+        if is_put_off(problem):
             return choice.kernel
         kernels = [each.kernel for each in choice.candidates[:CONTENDERS]]
         seconds = _time(kernels, problem, card)
