@@ -7,9 +7,8 @@ import sys
 from statistics import geometric_mean
 
 import gemm_lessons as gl
+from gemm_lessons.ops.tuning import CONTENDERS
 from gemm_lessons.problems.shape import Shape
-
-CONTENDERS = 8
 
 
 def main(shapes: list[Shape]) -> None:

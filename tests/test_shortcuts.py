@@ -16,7 +16,7 @@ from gemm_lessons.ops.dispatch import plan_matmul
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.arguments import TENSOR_MAP_BYTES, pack_arguments
 from gemm_lessons.runtime.nvrtc import compile_program
-from gemm_lessons.runtime.plan import Copy, xyz
+from gemm_lessons.runtime.plan import launch_of, xyz
 
 STREAM = 7
 
@@ -28,10 +28,6 @@ def arguments(shape, device="cpu", seed=0):
     m, n, k = shape
     a, w, c = (integers(*size, device=device, seed=seed) for size in [(m, k), (n, k), (m, n)])
     return {"a": a, "b": w.T, "c": c, "bias": c[0].clone(), "alpha": 0.5, "beta": 2}
-
-
-def launches_of(plan):
-    return [step.launch if isinstance(step, Copy) else step for step in plan]
 
 
 def describe(*numbers):
@@ -79,7 +75,7 @@ def expected(plan):
             STREAM,
             pack_arguments(step, compile_program(step.program), torch.Tensor.data_ptr, encode),
         )
-        for step in launches_of(plan)
+        for step in map(launch_of, plan)
     ]
 
 
@@ -103,7 +99,7 @@ class Allocating(torch.overrides.TorchFunctionMode):
 
 def test_the_long_way_hands_over_the_plan(driver):
     plan = plan_matmul(Matmul.of(**arguments((35, 79, 19))), H100)
-    for step in launches_of(plan):
+    for step in map(launch_of, plan):
         gpu.launch(step, 0)
     assert driver == expected(plan)
 

@@ -10,7 +10,7 @@ from gemm_lessons.models.card import Card
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.shape import AnyShape
 from gemm_lessons.runtime.device import gpu_card
-from gemm_lessons.runtime.plan import Copy, Plan
+from gemm_lessons.runtime.plan import Copy, Plan, launch_of
 
 
 def card_for(shape: AnyShape, device: torch.device) -> Card:
@@ -27,7 +27,7 @@ def card_for(shape: AnyShape, device: torch.device) -> Card:
 def run(plan: Plan, problem: Problem, recorder: Recorder | None = None) -> None:
     """`recorder` is given the first launch, which is the kernel's own."""
     for step in plan:
-        launch = step.launch if isinstance(step, Copy) else step
+        launch = launch_of(step)
         if launch is None:
             assert isinstance(step, Copy)
             step.run()

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from gemm_lessons.models.sectors import LINE_BYTES
 from gemm_lessons.problems.layout import empty_rows, has_aligned_rows, is_row_major
-
-LINE_BYTES = 128
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from gemm_lessons.problems.problem import Operation, Problem
 from gemm_lessons.problems.shape import AnyShape, Chain, Shape
 from gemm_lessons.problems.two_gemms import TwoGemms
 from gemm_lessons.runtime.device import NO_GPU, local_card
-from gemm_lessons.runtime.plan import Copy, Launch, Plan, launches
+from gemm_lessons.runtime.plan import Copy, Launch, Plan, launch_of, launches
 
 SubjectLike = Kernel | str | Callable[..., torch.Tensor]
 
@@ -160,21 +160,16 @@ class Subject:
     def fingerprint(self, shape: AnyShape) -> str:
         """Of the code, config and launch geometry that the H100 would run, comments aside."""
         plan = self.plan(self.problem(shape, H100), H100)
-        return fingerprint_of(step.launch if isinstance(step, Copy) else step for step in plan)
-
-
-def fingerprint_of(steps: Iterable[Launch | None]) -> str:
-    """None stands for a copy by torch."""
-    outlines = [
-        "copy"
-        if step is None
-        else (
-            [file.tokens() for file in step.program.files],
-            (step.grid, step.block, step.shared_bytes, step.dependent),
-        )
-        for step in steps
-    ]
-    return hashlib.sha256(repr(outlines).encode()).hexdigest()[:16]
+        steps = [
+            "copy"
+            if step is None
+            else (
+                [file.tokens() for file in step.program.files],
+                (step.grid, step.block, step.shared_bytes, step.dependent),
+            )
+            for step in map(launch_of, plan)
+        ]
+        return hashlib.sha256(repr(steps).encode()).hexdigest()[:16]
 
 
 def _independent(step: Launch | Copy) -> Launch | Copy:

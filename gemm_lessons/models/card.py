@@ -52,6 +52,11 @@ class Card:
     def architecture(self) -> str:
         return architecture(self.capability)
 
+    @property
+    def shared_reserved(self) -> int:
+        """The system's own bytes of shared memory, in every block."""
+        return self.shared_per_sm - self.shared_per_block
+
     def clusters(self, size: int) -> int:
         """How many run at once, if each block needs a whole SM.
 

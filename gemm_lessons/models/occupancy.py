@@ -37,7 +37,7 @@ def occupancy(threads: int, registers: int, shared_bytes: int, card: Card = H100
     require(threads > 0 and shared_bytes >= 0, "A block needs threads, and no negative memory.")
     warps = ceil_div(threads, WARP_SIZE)
     warp_registers = WARP_SIZE * round_up(max(registers, 1), REGISTER_GRAIN)
-    reserved = card.shared_per_sm - card.shared_per_block  # the system's, in every block
+    reserved = card.shared_reserved
     limits = {
         "threads": card.threads_per_sm // WARP_SIZE // warps,
         "registers": card.registers_per_sm // SCHEDULERS // warp_registers * SCHEDULERS // warps,

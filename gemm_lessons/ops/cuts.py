@@ -20,7 +20,6 @@ SPLITS = (1, 2, 4, 8)
 
 MOST_STAGES = 12
 FEWEST_TURNS = 2  # in a slice of K
-RESERVED_BYTES = 1024  # of shared memory, by the driver, for each block
 
 AlongK = tuple[bool, bool]  # for a and b: whether neighbours in memory are neighbours along K
 
@@ -61,7 +60,7 @@ def kernel_for(cut: Cut, shape: Shape, along_k: AlongK, out_itemsize: int, card:
     stage = stage_bytes(cut.tile_m, cut.tile_n, along_k) + 2 * MBARRIER_BYTES
     if cut.swapped:
         # With room for two blocks on an SM, the next kernel can start while this one ends.
-        half = card.shared_per_sm // 2 - RESERVED_BYTES
+        half = card.shared_per_sm // 2 - card.shared_reserved
         room = half if half // stage >= 4 or not one_wave else card.shared_per_block
         stages = min(MOST_STAGES, room // stage)
         return skinny.KERNEL.configure(**tile, stages=stages, cluster=cut.splits, read_once=True)

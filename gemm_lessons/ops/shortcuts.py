@@ -13,7 +13,7 @@ from torch import Tensor
 from gemm_lessons.backends.gpu import PreparedLaunch
 from gemm_lessons.problems.layout import span
 from gemm_lessons.problems.matmul import Matmul
-from gemm_lessons.runtime.plan import Copy, Plan
+from gemm_lessons.runtime.plan import Plan, launch_of
 
 MOST_KEPT = 4096
 ALIGNMENT = 32  # bytes: no plan cares about a coarser one than this
@@ -46,7 +46,7 @@ class Call:
         return self._shortcut(self) if self._shortcut else None
 
     def leave_shortcut(self, problem: Matmul, plan: Plan) -> None:
-        by_torch = any(isinstance(step, Copy) and step.launch is None for step in plan)
+        by_torch = None in map(launch_of, plan)
         if self.key and problem.device.type == "cuda" and all(problem.shape) and not by_torch:
             if len(_kept) >= MOST_KEPT:
                 _kept.clear()
@@ -69,8 +69,8 @@ class Shortcut:
                 self._workspaces.append(tensor.untyped_storage().nbytes())
             return addresses.index(tensor.data_ptr())
 
-        steps = (step.launch if isinstance(step, Copy) else step for step in plan)
-        self._launches = [PreparedLaunch(step, self._device.index, slot) for step in steps if step]
+        steps = filter(None, map(launch_of, plan))
+        self._launches = [PreparedLaunch(step, self._device.index, slot) for step in steps]
 
     def __call__(self, call: Call) -> Tensor | None:
         addresses, out = call.addresses, call.tensors[-1]

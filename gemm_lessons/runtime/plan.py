@@ -53,6 +53,11 @@ class Copy:
 Plan: TypeAlias = tuple[Launch | Copy, ...]
 
 
+def launch_of(step: Launch | Copy) -> Launch | None:
+    """None for a copy that torch makes."""
+    return step.launch if isinstance(step, Copy) else step
+
+
 def launches(plan: Plan) -> list[Launch]:
     return [step for step in plan if isinstance(step, Launch)]
 

@@ -5,7 +5,6 @@ from gemm_lessons.kernels.config_header import LAUNCH_ONLY
 from gemm_lessons.kernels.hopper import multicast
 from gemm_lessons.kernels.hopper.any_shape import check_depths, layered_launches
 from gemm_lessons.kernels.hopper.stages import (
-    FRAGMENT,
     MBARRIER_BYTES,
     SWIZZLE_BYTES,
     WARPGROUP_SIZE,
@@ -14,6 +13,7 @@ from gemm_lessons.kernels.hopper.stages import (
 )
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import ANY_LAYOUT
+from gemm_lessons.kernels.tensor_cores.tiles import FRAGMENT
 from gemm_lessons.kernels.tiling import check_group
 from gemm_lessons.models.card import Card
 from gemm_lessons.models.waves import fewest_blocks

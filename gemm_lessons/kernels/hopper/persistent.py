@@ -3,9 +3,10 @@ from dataclasses import dataclass, field, replace
 from gemm_lessons.kernels.config_header import LAUNCH_ONLY
 from gemm_lessons.kernels.epilogue import epilogue_argument
 from gemm_lessons.kernels.hopper import warp_specialized
-from gemm_lessons.kernels.hopper.stages import FRAGMENT, SWIZZLE_BYTES, operand_maps
+from gemm_lessons.kernels.hopper.stages import SWIZZLE_BYTES, operand_maps
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import TENSOR_CORES
+from gemm_lessons.kernels.tensor_cores.tiles import FRAGMENT
 from gemm_lessons.models.card import Card
 from gemm_lessons.models.waves import fewest_blocks
 from gemm_lessons.problems.layout import ceil_div

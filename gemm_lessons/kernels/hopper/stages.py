@@ -12,7 +12,6 @@ from gemm_lessons.runtime.plan import TensorMap
 WARPGROUP_SIZE = 128
 WGMMA_M = 64
 BLOCK_K = 64
-FRAGMENT = 16
 SWIZZLE_BYTES = 128
 MBARRIER_BYTES = 8
 
