@@ -25,7 +25,7 @@ LAYER_BYTES = 4e6
 # Times are in microseconds.
 START = 1.8  # from one kernel's last store to the next one's first full stage
 CLUSTER_BARRIER = 0.2
-SECOND_KERNEL = 2.0
+SECOND_KERNEL = 1.5
 
 REREAD = 0.15  # how much slower DRAM is for bytes that several clusters ask for separately
 IDLE = 0.15  # and how much slower it would be with almost no SM asking

@@ -59,4 +59,4 @@ def layered_launches(
     multiply = replace(
         launch, program=program.with_headers(*plain), arguments=(a, b, layer, k, terms, ())
     )
-    return multiply, add_layers(workspace, problem, program)
+    return multiply, add_layers(workspace, problem, program, config.dependent_launch)

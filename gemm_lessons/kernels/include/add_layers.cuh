@@ -1,6 +1,7 @@
 // The second kernel of split-K: adds up the workspace's layers, in an order that never changes,
 // and then applies the epilogue, once.
 #include "config.cuh"  // Out
+#include "dependent_launch.cuh"
 #include "epilogue.cuh"
 
 constexpr int THREADS = 256;
@@ -22,6 +23,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   __shared__ Floats shares[THREADS];
   const int64 layer_size = out.rows * stride;
   const int64 offset = (int64(blockIdx.x) * blockDim.x + threadIdx.x) * WIDTH;
+
+  wait_for_previous_kernel();  // these two matter only to the Hopper kernels of part 5
+  allow_next_kernel();
 
   Floats sum = {};
   if (offset < layer_size) {

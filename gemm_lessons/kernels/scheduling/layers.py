@@ -25,7 +25,9 @@ def new_layers(count: int, problem: Matmul, make: Callable[..., Tensor] = torch.
     return make((count, m, round_up(n, WIDTH)), dtype=torch.float32, device=problem.device)
 
 
-def add_layers(workspace: Tensor, problem: Matmul, program: Program) -> Launch:
+def add_layers(
+    workspace: Tensor, problem: Matmul, program: Program, dependent: bool = False
+) -> Launch:
     """`program` lends its types and its epilogue."""
     layers, m, stride = workspace.shape
     sharing = min(MOST_SHARING, ceil_div(layers, MOST_SHARING))
@@ -37,4 +39,5 @@ def add_layers(workspace: Tensor, problem: Matmul, program: Program) -> Launch:
         grid=(ceil_div(m * stride // WIDTH, vectors),),
         block=(vectors, sharing),
         arguments=(workspace, stride, layers, out, epilogue),
+        dependent=dependent,
     )
