@@ -102,7 +102,7 @@ def test_an_empty_hidden_matrix_gives_the_second_epilogue_of_zero(device):
 @pytest.mark.parametrize(
     ("width", "dtype", "said"),
     [
-        (64, torch.float16, "Runs two_gemms_registers.\nCopies nothing."),
+        (64, torch.float16, "Runs two_gemms_registers("),
         (72, torch.float16, "`b0` must have at most `block_n` = 64 columns, not 72"),
         (512, torch.float16, "Runs two GEMMs, unfused:"),
         (64, torch.float32, "takes bf16 and fp16, not fp32"),

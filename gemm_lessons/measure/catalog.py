@@ -154,13 +154,14 @@ def _fusion_chapters() -> Iterator[Job]:
     for (n, fused), m in product(by_width.items(), (128, 81920)):
         yield from _bench(fused, (m, n, 576, 128), "fp16")
     yield from _bench(["two_gemms"], "81920x64x576x128", "bf16")
+    yield from _profile(["two_gemms"], "81920x64x576x128", "bf16")
 
 
 def _hopper_chapters() -> Iterator[Job]:
     names = ("wgmma_tma", "warp_specialized", "persistent", "multicast")
     wgmma_tma, specialized, persistent, multicast = steps = list(map(kernel, names))
 
-    yield from _profile(["swizzled", *steps], 4096, "fp16")
+    yield from _profile(["swizzled", wgmma_tma], 4096, "fp16")
     yield from _bench(["swizzled", *steps], 4096, "fp16")
     yield from _bench(["swizzled", *steps], "4096x4096x512", "fp16")
     for each in (wgmma_tma, specialized):

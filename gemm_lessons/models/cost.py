@@ -1,7 +1,7 @@
 """How long a Hopper kernel takes, from the way that it cuts a product up.
 
-The constants are round estimates for an H100, and not a fit. They need only rank the cuts:
-benchmarks/cost_model.py measures how well they do.
+The constants are an H100's: its known rates, and round figures fitted to timings of many cuts. They
+need only rank the cuts, and benchmarks/cost_model.py measures how well they do.
 """
 
 from dataclasses import dataclass
@@ -17,20 +17,22 @@ WGMMA_M = 64
 # Rates are per microsecond.
 CLOCKS = 1950  # in each of which shared memory moves one 128-byte row of a tile
 SM_FLOPS = 7.3e6
-SM_STORE_BYTES = 40e3
+TMA_ROWS = 850  # that one SM loads
+TMA_ZERO_ROWS = 330  # that it makes up, past a matrix's edge
+SM_STORE_BYTES = 25e3
 DRAM_BYTES = 2.95e6
-L2_BYTES = 10e6
-LAYER_BYTES = 4e6
+L2_BYTES = 9.5e6
+LAYER_BYTES = 6e6
 
 # Times are in microseconds.
-START = 1.8  # from one kernel's last store to the next one's first full stage
+START = 1.2  # from one kernel's last store to the next one's first full stage
+SHORTEST_TURN = 0.15  # each of its WGMMAs waits for the one before, however narrow they are
 CLUSTER_BARRIER = 0.2
 SECOND_KERNEL = 1.5
 
-REREAD = 0.15  # how much slower DRAM is for bytes that several clusters ask for separately
-IDLE = 0.15  # and how much slower it would be with almost no SM asking
+IDLE = 0.25  # how much slower DRAM would be with almost no SM asking
 EXPOSED = 0.5  # the share of a tile's stores that the next tile does not hide
-INTERFERENCE = 0.1  # the share of the quicker of two activities that the slower does not hide
+SHARPNESS = 4  # of the corner where one limit takes over from another
 
 
 class Cut(NamedTuple):
@@ -63,6 +65,10 @@ class Cut(NamedTuple):
         rows, cols = self.grid(shape)
         return rows * cols
 
+    def blocks(self, shape: Shape) -> int:
+        """If each had one tile."""
+        return self.clusters(shape) * self.cluster * self.layers
+
     def turns(self, shape: Shape) -> int:
         """Of one tile's K loop."""
         return max(1, ceil_div(shape.k, TURN * self.splits * self.layers))
@@ -86,7 +92,9 @@ class Cost:
 
 def cost(cut: Cut, shape: Shape, card: Card, out_itemsize: int = 2) -> Cost:
     waves = cut.waves(shape, card)
-    multiplying = waves * cut.turns(shape) * _turn(cut)
+    turn = _turn(cut)
+    last_turn = max(turn, _turn_at_the_edge(cut, shape))
+    multiplying = cut.turns(shape) * ((waves - 1) * turn + last_turn)
 
     sums = cut.swapped or cut.layers > 1  # whether the tile leaves its registers as fp32
     tile_bytes = cut.tile_m * cut.tile_n * (4 if sums else out_itemsize)
@@ -99,21 +107,32 @@ def cost(cut: Cut, shape: Shape, card: Card, out_itemsize: int = 2) -> Cost:
 
 
 def _together(one: float, other: float) -> float:
-    return max(one, other) + INTERFERENCE * min(one, other)
+    """A soft maximum: activities overlap well, unless they take about equally long."""
+    return (one**SHARPNESS + other**SHARPNESS) ** (1 / SHARPNESS)
 
 
 def _turn(cut: Cut) -> float:
     """The Tensor Cores set its pace, or else shared memory does."""
     tall, wide = (cut.tile_n, cut.tile_m) if cut.swapped else (cut.tile_m, cut.tile_n)
     rows_read = tall // WGMMA_M * (WGMMA_M + wide)  # every consumer reads all of the wide operand
-    return _together(2 * tall * wide * TURN / SM_FLOPS, (rows_read + tall + wide) / CLOCKS)
+    return max(2 * tall * wide * TURN / SM_FLOPS, (rows_read + tall + wide) / CLOCKS, SHORTEST_TURN)
+
+
+def _turn_at_the_edge(cut: Cut, shape: Shape) -> float:
+    """TMA's time for a turn of the tile that overhangs the most."""
+    rows, cols = cut.grid(shape)
+    height = cut.tile_m * (rows if cut.swapped else 1)  # `flexible` moves its last tiles up
+    below = max(0, height - shape.m)
+    beside = min(cut.tile_n, cols * cut.across * cut.tile_n - shape.n)
+    zeros = below / cut.across + beside / cut.down
+    real = cut.tile_m / cut.across + cut.tile_n / cut.down - zeros
+    return real / TMA_ROWS + zeros / TMA_ZERO_ROWS
 
 
 def _loading(cut: Cut, shape: Shape, card: Card, out_itemsize: int) -> float:
     """DRAM supplies each operand once. The L2 supplies it to every cluster that needs it."""
     rows, cols = cut.grid(shape)
     a, b = 2 * shape.m * shape.k, 2 * shape.k * shape.n
-    reread = a * (cols > 1) + b * (rows > 1)
-    dram = a + b + REREAD * reread + shape.m * shape.n * out_itemsize
-    idle = max(0, 1 - rows * cols * cut.cluster * cut.layers / card.sms)
-    return max(dram / DRAM_BYTES * (1 + IDLE * idle), (a * cols + b * rows) / L2_BYTES)
+    idle = 1 - cut.blocks(shape) / (card.sms * max(1, cut.waves(shape, card)))
+    dram = (a + b + shape.m * shape.n * out_itemsize) / DRAM_BYTES * (1 + IDLE * idle)
+    return _together(dram, (a * cols + b * rows) / L2_BYTES)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from gemm_lessons.kernels.hopper import flexible, skinny
-from gemm_lessons.kernels.hopper.stages import BLOCK_K, MBARRIER_BYTES, stage_bytes
+from gemm_lessons.kernels.hopper.stages import BLOCK_K, MBARRIER_BYTES, WGMMA_M, stage_bytes
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.models.card import Card
 from gemm_lessons.models.cost import Cut
@@ -18,7 +18,9 @@ CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2))
 SWAPPED_TILES = tuple(product((8, 16, 32, 64, 96, 128), (64, 128)))
 SPLITS = (1, 2, 4, 8)
 
-MOST_STAGES = 12
+MOST_STAGES = 24
+WHOLE_COLUMNS = 32  # rows in a group: enough for any one wave that is not a sliver
+NEARLY_ALL = 0.9
 FEWEST_TURNS = 2  # in a slice of K
 
 AlongK = tuple[bool, bool]  # for a and b: whether neighbours in memory are neighbours along K
@@ -42,7 +44,9 @@ def _plain(shape: Shape, along_k: AlongK) -> Iterator[Cut]:
     ):
         whole_boxes = along_k[1] or width % BLOCK_K == 0
         all_needed = shape.m > (down - 1) * height and shape.n > (across - 1) * width
-        if width <= widest and whole_boxes and all_needed:
+        # A lone consumer loses by waiting for the block above it, unless b is the larger operand.
+        worth_sharing = height > WGMMA_M or down <= across or shape.n > shape.m
+        if width <= widest and whole_boxes and all_needed and worth_sharing:
             yield Cut(height, width, down=down, across=across)
 
 
@@ -58,24 +62,39 @@ def kernel_for(cut: Cut, shape: Shape, along_k: AlongK, out_itemsize: int, card:
     one_wave = cut.waves(shape, card) == 1
     tile = {"block_m": cut.tile_m, "block_n": cut.tile_n, "layers": cut.layers}
     stage = stage_bytes(cut.tile_m, cut.tile_n, along_k) + 2 * MBARRIER_BYTES
+    # A head start is worth most to a block whose data no other has asked for. It only gets in the
+    # way of a kernel that is still storing several waves.
+    head_start = 4 if min(cut.grid(shape)) <= 2 else 2 * one_wave
     if cut.swapped:
-        # With room for two blocks on an SM, the next kernel can start while this one ends.
+        # With room for two blocks on an SM, the next kernel can start while this one ends. A kernel
+        # that keeps all the SMs busy for long does better with a deeper ring.
         half = card.shared_per_sm // 2 - card.shared_reserved
-        room = half if half // stage >= 4 or not one_wave else card.shared_per_block
+        long = cut.blocks(shape) >= NEARLY_ALL * card.sms and cut.turns(shape) >= MOST_STAGES
+        room = card.shared_per_block if long or (one_wave and half // stage < 4) else half
         stages = min(MOST_STAGES, room // stage)
-        return skinny.KERNEL.configure(**tile, stages=stages, cluster=cut.splits, read_once=True)
+        return skinny.KERNEL.configure(
+            **tile, stages=stages, cluster=cut.splits, read_once=True, head_start=head_start
+        )
 
     config = replace(flexible.KERNEL.config, block_m=cut.tile_m, block_n=cut.tile_n)
     room = card.shared_per_block - config.store_bytes
-    # A large result flushes from the L2 all but what every wave reads. A small b is that, if a wave
-    # takes whole rows, and then nothing is fetched twice.
-    b_stays = 8 * shape.k * shape.n <= card.l2_bytes < shape.m * shape.n * out_itemsize
     return flexible.KERNEL.configure(
         **tile,
         stages=min(MOST_STAGES, room // stage),
         cluster_m=cut.down,
         cluster_n=cut.across,
-        group=2 if b_stays else config.group,
+        group=_group(cut, shape, out_itemsize, card),
         defer=not one_wave,
         read_once=one_wave,
+        head_start=head_start,
     )
+
+
+def _group(cut: Cut, shape: Shape, out_itemsize: int, card: Card) -> int:
+    if cut.waves(shape, card) == 1:
+        # Successive clusters should share the operand that a cluster's own blocks do not.
+        return 1 if cut.down > cut.across else WHOLE_COLUMNS
+    # A large result flushes from the L2 all but what every wave reads. A small b is that, if a wave
+    # takes whole rows, and then nothing is fetched twice.
+    b_stays = 8 * shape.k * shape.n <= card.l2_bytes < shape.m * shape.n * out_itemsize
+    return 2 if b_stays else flexible.KERNEL.config.group

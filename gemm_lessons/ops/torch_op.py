@@ -45,8 +45,8 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 def _gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     a, b, c, bias = ctx.saved_tensors
     if ctx.activation:  # its input was never stored, so it is computed again
-        before = matmul_op(a, b, c, ctx.alpha, ctx.beta, bias, None, torch.float32)
-        (grad,) = torch.func.vjp(ACTIVATIONS[ctx.activation], before)[1](grad.float())
+        before = matmul_op(a, b, c, ctx.alpha, ctx.beta, bias, None, grad.dtype)
+        (grad,) = torch.func.vjp(ACTIVATIONS[ctx.activation], before)[1](grad)
     rounded = grad.to(a.dtype)
 
     def product(x: Tensor, y: Tensor, like: Tensor) -> Tensor:

@@ -36,8 +36,10 @@ def two_gemms(
 
 @cache
 def _fastest_first() -> tuple[Kernel, ...]:
-    smem = kernel("two_gemms_smem")
-    return kernel("two_gemms_registers"), smem.configure(block_n=64, warp_n=32), smem
+    registers, smem = kernel("two_gemms_registers"), kernel("two_gemms_smem")
+    # Half the rows leave room for a deeper ring, with two blocks still on each SM.
+    deeper = registers.configure(block_m=64, warp_m=16, stages=4)
+    return deeper, smem.configure(block_n=64, warp_n=32), smem
 
 
 def choose_fused(problem: TwoGemms, card: Card) -> tuple[Kernel | None, list[str]]:

@@ -1,6 +1,7 @@
 // Two products in a row: out = second(hidden @ b1), where hidden = first(a @ b0). Each warp
 // computes whole rows of `hidden`, and its sums become the next mma's operands where they are.
-#include "config.cuh"  // In, Out, BLOCK_M/N/K, BLOCK_N1, WARP_N, STAGES
+#include "config.cuh"      // In, Out, BLOCK_M/N/K, BLOCK_N1, WARP_N, STAGES
+#include "write_once.cuh"  // before store_tile
 #include "block_tile.cuh"
 #include "read_once.cuh"
 

@@ -63,6 +63,16 @@ __device__ inline int moved_up(int row, int M) {
   return min(row, max(0, ceil_div(M, FRAGMENT) * FRAGMENT - BLOCK_M));
 }
 
+// Brings the first tile's first turns as far as the L2, while the previous kernel is still ending.
+__device__ inline void head_start(Shared& shared, const TensorMap& a, const TensorMap& b, int M,
+                                  int N, int begin, int end) {
+  const Tile tile = Schedule(M, N).corner();
+  for (int k = begin; k < min(end, begin + HEAD_START * BLOCK_K); k += BLOCK_K) {
+    shared.a[0].prefetch({a, place().col}, moved_up(tile.row, M), k);
+    shared.b[0].prefetch({b, place().row}, tile.col, k);
+  }
+}
+
 // One thread starts every load, a stage at a time, as stages fall empty.
 __device__ inline void produce(Shared& shared, const TensorMap& a_map, const TensorMap& b_map,
                                int M, int N, int begin, int end) {
@@ -167,9 +177,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTE
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
-  if (threadIdx.x == 0) {
+  const int begin = blockIdx.y * terms;
+  terms = min(terms, K - begin);
+  if (threadIdx.x == WARP_SIZE) {
     tma_prefetch(a);
     tma_prefetch(b);
+    head_start(shared, a, b, out.rows, out.cols, begin, begin + terms);
   }
   if (threadIdx.x < STAGES) {
     mbarrier_init(shared.full[threadIdx.x], 1);
@@ -180,8 +193,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTE
   wait_for_previous_kernel();
   allow_next_kernel();
 
-  const int begin = blockIdx.y * terms;
-  terms = min(terms, K - begin);
   out.data += blockIdx.y * (out.rows * out.stride);
   if (threadIdx.x < WARPGROUP_SIZE) {
     if constexpr (CONSUMERS > 1) {

@@ -37,6 +37,7 @@ class Config:
     defer: bool = True  # whether a tile is stored during the next, where the registers allow
     layers: int = field(default=1, metadata=LAUNCH_ONLY)  # slices of K, which add_layers adds up
     read_once: bool = False  # whether the L2 is told that it need not keep a and b
+    head_start: int = 0  # turns that the L2 fetches before the previous kernel has ended
     dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
 
     def __post_init__(self) -> None:

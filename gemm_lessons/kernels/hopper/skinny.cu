@@ -137,6 +137,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
   if (threadIdx.x == CONSUMER_THREADS) {
     tma_prefetch(a);
     tma_prefetch(b);
+    for (int turn = begin; turn < begin + min(turns, HEAD_START); ++turn) {
+      shared.b[0].prefetch({b}, tile.col, turn * BLOCK_K);
+      shared.a[0].prefetch({a}, tile.row, turn * BLOCK_K);
+    }
   }
   if (threadIdx.x < STAGES) {
     mbarrier_init(shared.full[threadIdx.x], 1);

@@ -33,6 +33,7 @@ class Config:
     cluster: int = 2  # blocks that split a tile's K, and add up their sums themselves
     layers: int = field(default=1, metadata=LAUNCH_ONLY)  # clusters that do; add_layers adds those
     read_once: bool = False  # whether the L2 is told that it need not keep a and b
+    head_start: int = 0  # turns that the L2 fetches before the previous kernel has ended
     dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
 
     def __post_init__(self) -> None:

@@ -21,6 +21,13 @@ struct Source {
     }
   }
 
+  // Only asks the L2 to fetch the box. A later write still counts, so this may be done at any time.
+  __device__ void prefetch(int row, int col) const {
+    asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];"
+                 :
+                 : "l"(&map), "r"(col), "r"(row));
+  }
+
   // For a box that every block wants at about the same time, and never again. Its lines will be the
   // first that the L2 drops.
   __device__ void load_once(void* box, int row, int col, Mbarrier& barrier) const {

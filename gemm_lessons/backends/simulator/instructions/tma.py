@@ -85,6 +85,13 @@ def copy(d: Decoder) -> Run:
     return _store(d) if is_store else _load(d)
 
 
+@decodes("cp.async.bulk.prefetch.tensor.2d")
+def prefetch(d: Decoder) -> Run:
+    """There is no cache to fill, and a box may lie anywhere."""
+    d.ignore(("L2", "global", "tile"))
+    return lambda lanes: None
+
+
 def _load(d: Decoder) -> Run:
     destination, boxes, barrier_address = d.address(0), _boxes(d, 1), d.address(2)
     blocks = d.source(3, TYPES["u16"]) if d.take("multicast::cluster") else None
