@@ -55,7 +55,7 @@ clean: ## Remove the built site
 	@touch $@
 
 .venv/.package: pyproject.toml constraints.txt | .venv/.pip
-	$(INSTALL) --editable '.[cuda13]' --group test
+	$(INSTALL) --editable '.[cuda13,triton,cutlass]' --group test
 	@touch $@
 
 # The explorers' tests use the system's Chromium, or else Playwright's. With neither, they skip.

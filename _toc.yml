@@ -30,6 +30,11 @@ parts:
       - file: book/warp-specialization
       - file: book/persistent
       - file: book/racing-cublas
+  - caption: "Part 6: Other tools"
+    chapters:
+      - file: book/triton
+      - file: book/layouts
+      - file: book/cutlass
   - caption: Reference
     chapters:
       - file: book/results

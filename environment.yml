@@ -11,4 +11,4 @@ dependencies:
   - pip
   - pip:
       - --constraint constraints.txt
-      - --editable .[cuda13]
+      - --editable .[cuda13,triton,cutlass]

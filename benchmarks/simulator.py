@@ -9,8 +9,8 @@ import subprocess
 import sys
 import time
 
-import gemm_lessons as gl
 from gemm_lessons.backends.simulator.card import current_card
+from gemm_lessons.kernels.registry import own_names
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.problems.shape import Shape
 from gemm_lessons.runtime.nvrtc import compile_program
@@ -34,5 +34,5 @@ if __name__ == "__main__":
         measure(sys.argv[1])
     else:
         print("| Kernel | Seconds | Peak MB |\n|---|---|---|", flush=True)
-        for each in gl.kernel_names():
+        for each in own_names():
             subprocess.run([sys.executable, __file__, each], check=True)

@@ -8,6 +8,7 @@ import gemm_lessons as gl
 from gemm_lessons.kernels.registry import matmul_names
 from gemm_lessons.measure import recordings
 from gemm_lessons.measure.subject import Subject
+from gemm_lessons.runtime.tools import CUTLASS
 
 settings.register_profile(
     "seeded",
@@ -20,9 +21,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=matmul_names())
+@pytest.fixture(params=[name for name in matmul_names() if CUTLASS not in gl.kernel(name).tools])
 def kernel(request):
-    """Each of the course's kernels for one product, in turn."""
+    """Each kernel for one product, but those that are slow to compile: see test_cutlass.py."""
     return gl.kernel(request.param)
 
 

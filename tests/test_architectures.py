@@ -7,6 +7,7 @@ import torch
 
 import gemm_lessons as gl
 from gemm_lessons.kernels import hopper
+from gemm_lessons.kernels.registry import own_names
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.models.card import H100
 from gemm_lessons.ops.choice import choose, choose_kernel
@@ -65,7 +66,7 @@ def test_matmul_picks_the_best_that_the_card_has(capability, dtype, name):
     assert choose_kernel(dtype, replace(H100, capability=capability))[0].name == name
 
 
-@pytest.mark.parametrize("name", [name for name in gl.kernel_names() if name not in hopper.ORDER])
+@pytest.mark.parametrize("name", [name for name in own_names() if name not in hopper.ORDER])
 def test_defaults_fit_a_99_kb_card(name):
     launch = Subject.of(name).sample_launch(SMALL_CARD)
     check_launch(launch, compile_program(launch.program).resources, SMALL_CARD)

@@ -40,10 +40,8 @@ def test_every_cell_ran_and_none_is_excused(name):
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
-def test_a_page_owns_up_to_missing_figures_for_just_as_long_as_it_has_any(name):
-    missing = "was not measured" in str([cell.outputs for cell in cells(name, "code")])
-    owns_up = any("not recorded yet" in cell.source for cell in cells(name, "markdown"))
-    assert owns_up == missing
+def test_no_figure_is_missing(name):
+    assert "was not measured" not in str([cell.outputs for cell in cells(name, "code")])
 
 
 def test_a_cell_that_never_ran_is_noticed():

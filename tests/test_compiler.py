@@ -10,11 +10,12 @@ import torch
 from helpers import ACTIVATIONS
 
 import gemm_lessons as gl
+from gemm_lessons.kernels.registry import matmul_names, own_names
 from gemm_lessons.models.card import H100
 from gemm_lessons.runtime import cache
 from gemm_lessons.runtime.nvrtc import compile_program
 
-TARGETS = [(name, arch) for name in gl.kernel_names() for arch in gl.kernel(name).architectures]
+TARGETS = [(name, arch) for name in own_names() for arch in gl.kernel(name).architectures]
 
 
 def assert_compiles_cleanly(program):
@@ -36,7 +37,9 @@ def test_compiles_without_spills(name, architecture):
 @pytest.mark.parametrize(
     ("activation", "strides"), [*((each, (1, 8)) for each in ACTIVATIONS), ("gelu_tanh", (8, 1))]
 )
-def test_fullest_epilogue_compiles_without_spills(kernel, activation, strides):
+@pytest.mark.parametrize("name", [name for name in own_names() if name in matmul_names()])
+def test_fullest_epilogue_compiles_without_spills(name, activation, strides):
+    kernel = gl.kernel(name)
     dtype = kernel.requirements.dtypes[0]
     c = torch.empty_strided((8, 8), strides, device="meta")
     options = {"alpha": 2, "beta": 2, "c": c, "bias": c[0].to(dtype), "activation": activation}

@@ -37,7 +37,8 @@ class InTorch:
 
 @pytest.mark.parametrize(
     "kernel",
-    [gl.kernel(n) for n in ("coalesced", "fused_epilogue", "multicast", "skinny", "flexible")],
+    [gl.kernel(n) for n in ("coalesced", "fused_epilogue", "multicast", "skinny", "flexible")]
+    + [gl.kernel("triton_tiled"), gl.kernel("triton_persistent")],
     ids=repr,
 )
 def test_every_function_agrees_with_torch(kernel, device):

@@ -13,7 +13,7 @@ grade, NAMES = gl.exercises.grade, gl.exercises.names()
 def test_solution_passes(name, no_gpu):
     result = grade(name, gl.exercises.solution(name))
     assert result, result
-    assert "not timed" in repr(result)
+    assert ("not timed" in repr(result)) == (task(name).language != "layout")
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -21,7 +21,8 @@ def test_starter_does_not(name):
     untouched = grade(name, gl.exercises.starter(name))
     assert not untouched
     assert "not solved yet" in repr(untouched)
-    tried = grade(name, gl.exercises.starter(name) + "// tried")
+    comment = "//" if task(name).language == "cuda" else "#"
+    tried = grade(name, f"{gl.exercises.starter(name)}{comment} tried")
     assert tried.solved is False
     assert "does not compile" not in tried.report
     assert task(name).hint in tried.report
@@ -47,6 +48,22 @@ def test_right_numbers_with_a_missing_barrier_are_rejected(monkeypatch, no_gpu):
 )
 def test_a_failure_explains_itself(code, said):
     result = grade("dot_product", code)
+    assert not result
+    assert said in result.report
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "said"),
+    [
+        ("own_tile", "tile_row = (", "SyntaxError"),
+        ("own_tile", "tile_row = nonsense", "tile_row = nonsense\nNameError"),
+        ("both_masks", gl.exercises.starter("both_masks") + "#", "Out of bounds, at line"),
+        ("threads_down", "share = 1", "name 'layout' is not defined"),
+        ("threads_down", "layout = Layout((128, 8))", "goes to element 1024 in swizzled"),
+    ],
+)
+def test_a_failure_in_python_explains_itself(name, code, said):
+    result = grade(name, code)
     assert not result
     assert said in result.report
 

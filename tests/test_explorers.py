@@ -14,6 +14,7 @@ EXPLORERS = {
     "explore_fragments": lambda: (),
     "explore_ldmatrix": lambda: (gl.kernel("mma"),),
     "explore_ownership": lambda: (["register_tiled", "warp_tiled"],),
+    "explore_permutation": lambda: (),
     "explore_pipeline": lambda: (),
     "explore_roofline": lambda: (gl.ceilings(),),
     "explore_sectors": lambda: (["naive", "coalesced"],),

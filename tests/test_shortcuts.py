@@ -54,7 +54,7 @@ def driver(monkeypatch):
 
     monkeypatch.setattr(gpu.driver, "cuLaunchKernelEx", launch)
     monkeypatch.setattr(gpu, "_load", load)
-    monkeypatch.setattr(gpu, "_current", lambda index: nullcontext())
+    monkeypatch.setattr(gpu, "current_context", lambda index: nullcontext())
     monkeypatch.setattr(gpu, "_tensor_map", lambda index, *numbers: describe(*numbers))
     monkeypatch.setattr(gpu, "gpu_card", lambda index: H100)
     monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: STREAM, raising=False)

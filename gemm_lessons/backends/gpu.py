@@ -12,7 +12,6 @@ import torch
 from cuda.bindings import driver
 from torch import Tensor
 
-from gemm_lessons.problems.layout import round_up
 from gemm_lessons.runtime.arguments import TENSOR_MAP_BYTES, as_struct, pack_arguments
 from gemm_lessons.runtime.binary import Binary
 from gemm_lessons.runtime.device import gpu_card, import_cupy
@@ -20,7 +19,6 @@ from gemm_lessons.runtime.limits import check_launch
 from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import Argument, Launch, TensorMap, xyz
 
-TMA_ALIGNMENT = 16
 RECENT_CALLS = 64  # of one launch, whose packed arguments are kept
 SUCCESS = driver.CUresult.CUDA_SUCCESS
 
@@ -46,10 +44,10 @@ class PreparedLaunch:
     def __init__(self, step: Launch, index: int, slot: Callable[[Tensor], int]) -> None:
         binary = compile_program(step.program)
         check_launch(step, binary.resources, gpu_card(index))
-        with _current(index):
+        with current_context(index):
             self._function = driver.CUfunction(_load(binary, index).kernel.ptr)
         self._index = index
-        self._geometry = step.grid, step.block, step.shared_bytes, step.dependent
+        self._geometry = step.geometry
         self._packed = pack_arguments(step, binary, lambda _: 0, lambda _: bytes(TENSOR_MAP_BYTES))
         packers = (_packer(argument, index, slot) for argument in step.arguments)
         self._packers = [(position, each) for position, each in enumerate(packers) if each]
@@ -63,7 +61,7 @@ class PreparedLaunch:
         arguments = config, self._function, ctypes.addressof(pointers), 0
         # The calling thread may have another GPU current, or none yet.
         if index != self._index or driver.cuLaunchKernelEx(*arguments)[0] != SUCCESS:
-            with _current(self._index):
+            with current_context(self._index):
                 _checked(driver.cuLaunchKernelEx(*arguments))
 
     def _prepare(self, key: Hashable, stream: int, addresses: Addresses) -> tuple[Any, Any]:
@@ -119,7 +117,7 @@ def _checked(result: Sequence[Any]) -> Any:
 
 
 @contextmanager
-def _current(index: int) -> Iterator[None]:
+def current_context(index: int) -> Iterator[None]:
     _checked(driver.cuCtxPushCurrent(_context(index)))
     try:
         yield
@@ -159,9 +157,7 @@ def _outline(tensor_map: TensorMap) -> tuple[int, int, int, int, tuple[int, int]
     matrix = tensor_map.matrix
     rows, cols = matrix.shape
     size = matrix.itemsize
-    # A single row's stride means nothing to torch, but TMA still wants a legal one.
-    stride = matrix.stride(0) * size if rows > 1 else round_up(cols * size, TMA_ALIGNMENT)
-    return size, rows, cols, stride, tensor_map.box, tensor_map.swizzle
+    return size, rows, cols, tensor_map.row_stride * size, tensor_map.box, tensor_map.swizzle
 
 
 @lru_cache(maxsize=4096)
@@ -177,7 +173,7 @@ def _tensor_map(
 ) -> bytes:
     """A tensor map is a function of these numbers alone, so a cached one is never stale."""
     swizzle_name = f"{swizzle}B" if swizzle else "NONE"
-    with _current(index):
+    with current_context(index):
         encoded = _checked(
             driver.cuTensorMapEncodeTiled(
                 getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * itemsize}"),

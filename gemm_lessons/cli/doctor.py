@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -11,6 +12,7 @@ from gemm_lessons.measure.catalog import catalog, defect
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.runtime import cache, nvrtc, toolkit
 from gemm_lessons.runtime.device import import_cupy, local_card
+from gemm_lessons.runtime.tools import CUTLASS, NVCC, TRITON, Tool
 
 
 def doctor() -> bool:
@@ -26,6 +28,7 @@ def doctor() -> bool:
             False,
         ),
         ("ncu", lambda: _program("ncu", "Profiles are replayed. Install Nsight Compute."), False),
+        *((tool.name, partial(_tool, tool), False) for tool in (TRITON, CUTLASS, NVCC)),
         ("cache", _cache, False),
         ("recordings", _recordings, False),
     ]
@@ -61,6 +64,12 @@ def _program(name: str, consequence: str) -> str:
     if path := toolkit.find_program(name):
         return path
     raise Unavailable(f"Not found. {consequence}")
+
+
+def _tool(tool: Tool) -> str:
+    if tool.absence:
+        raise Unavailable(f"{tool.absence}. Only part 6 needs it.")
+    return str(tool.require())
 
 
 def _cache() -> str:

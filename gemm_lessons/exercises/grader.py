@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gemm_lessons.errors import CompileError, KernelFault, Unsupported, require
-from gemm_lessons.exercises import on_card
+from gemm_lessons.exercises import layouts, on_card
 from gemm_lessons.exercises.task import Budget, Task, task
 from gemm_lessons.figures.results import verdict
 from gemm_lessons.kernels.kernel import Kernel
@@ -40,12 +40,16 @@ def grade(name: str, code: str) -> Grade:
     Whatever is wrong with the answer is reported in the result, and never raised.
     """
     exercise = task(name)
-    require(isinstance(code, str), f"`code` must be a string of CUDA, not {code!r}.")
+    require(isinstance(code, str), f"`code` must be a string, not {code!r}.")
     if code.strip() == exercise.starter.strip():
         return Grade(None, f"{name}: not solved yet. Change the code and run the cell again.")
 
     def failure(reason: object) -> Grade:
         return Grade(False, f"{name}: not right yet.\n{reason}\n\nHint: {exercise.hint}")
+
+    if exercise.language == "layout":
+        wrong = layouts.complaint(exercise, code)
+        return failure(wrong) if wrong else Grade(True, f"{name}: solved. It equals the trace.")
 
     answer = exercise.with_answer(code)
     subject = Subject.of(answer, exercise.dtype)
@@ -58,7 +62,8 @@ def grade(name: str, code: str) -> Grade:
     except (CompileError, KernelFault, Unsupported) as error:
         return failure(error)
 
-    lines = ["The results are right on every shape, with no hazard."] + [
+    hazards = ", with no hazard" * (exercise.language == "cuda")
+    lines = [f"The results are right on every shape{hazards}."] + [
         f"{'Within' if spent <= budget.limit else 'OVER'} budget at "
         f"{budget_shape}: {spent:,} {budget.what}, of {budget.limit:,} allowed."
         for budget, spent in spending

@@ -13,9 +13,10 @@ class Solution(str):
     """Code, which a notebook shows folded up with its explanation."""
 
     explanation: str
+    is_python: bool
 
     def _repr_html_(self) -> str:
-        code = code_block("", map(code_row, highlight(self)))
+        code = code_block("", map(code_row, highlight(self, self.is_python)))
         words = f"<p>{escape(self.explanation)}</p>"
         return styled(f"<details><summary>Solution</summary>{code}{words}</details>")
 
@@ -24,6 +25,7 @@ def solution(name: str) -> Solution:
     """The code that solves an exercise."""
     code = Solution(task(name).solution)
     code.explanation = task(name).explanation
+    code.is_python = task(name).language != "cuda"
     return code
 
 
@@ -35,5 +37,5 @@ def register_magic() -> None:
 
 
 def _exercise(line: str, cell: str) -> Grade:
-    """Grade the CUDA in this cell as an answer to the exercise that is named."""
+    """Grade the code in this cell as an answer to the exercise that is named."""
     return grade(line.strip(), cell)

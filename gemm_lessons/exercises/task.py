@@ -29,11 +29,12 @@ class Budget:
 class Task:
     kernel: str
     start: str  # the piece runs from the line that holds this
-    stop: str  # up to the line that holds this
     starter: str
     solution: str
     hint: str
     explanation: str
+    stop: str | None = None  # up to the line that holds this
+    language: str = "cuda"  # or "triton", or "layout" for one that is compared with `start`'s trace
     dtype: str = "fp32"
     config: dict[str, Any] = field(default_factory=dict)
     edits: list[list[str]] = field(default_factory=list)  # made to the kernel first

@@ -1,11 +1,13 @@
 """Listings, charts, diagrams and explorers. Each returns something that a notebook can show."""
 
+from gemm_lessons.figures.contest import contest
 from gemm_lessons.figures.diagrams import diagram
 from gemm_lessons.figures.explorers.banks import explore_banks
 from gemm_lessons.figures.explorers.barriers import explore_barriers
 from gemm_lessons.figures.explorers.descriptor import explore_descriptor
 from gemm_lessons.figures.explorers.fragments import explore_fragments, explore_ldmatrix
 from gemm_lessons.figures.explorers.ownership import explore_ownership
+from gemm_lessons.figures.explorers.permutation import explore_permutation
 from gemm_lessons.figures.explorers.pipeline import explore_pipeline
 from gemm_lessons.figures.explorers.roofline import explore_roofline
 from gemm_lessons.figures.explorers.sectors import explore_sectors
@@ -15,14 +17,16 @@ from gemm_lessons.figures.explorers.tiling import explore_tiling
 from gemm_lessons.figures.explorers.waves import explore_waves
 from gemm_lessons.figures.l2_table import l2_table
 from gemm_lessons.figures.ladder import ladder
+from gemm_lessons.figures.layouts import layout
 from gemm_lessons.figures.listings import diff, listing
-from gemm_lessons.figures.machine_code import inner_loop, resources
+from gemm_lessons.figures.machine_code import inner_loop, opcodes, ptx_outline, resources
 from gemm_lessons.figures.results import register_displays
 from gemm_lessons.figures.scores import scoreboard, wins
 from gemm_lessons.figures.trees import tree
 from gemm_lessons.figures.win_map import win_map
 
 __all__ = [
+    "contest",
     "diagram",
     "diff",
     "explore_banks",
@@ -31,6 +35,7 @@ __all__ = [
     "explore_fragments",
     "explore_ldmatrix",
     "explore_ownership",
+    "explore_permutation",
     "explore_pipeline",
     "explore_roofline",
     "explore_sectors",
@@ -41,7 +46,10 @@ __all__ = [
     "inner_loop",
     "l2_table",
     "ladder",
+    "layout",
     "listing",
+    "opcodes",
+    "ptx_outline",
     "resources",
     "scoreboard",
     "tree",

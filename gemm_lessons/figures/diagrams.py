@@ -19,6 +19,7 @@ from gemm_lessons.figures.style import (
     B,
     tint,
 )
+from gemm_lessons.figures.tool_diagrams import TOOL_DIAGRAMS
 
 
 def _product() -> Canvas:
@@ -240,7 +241,7 @@ DIAGRAMS = {
     draw.__name__.strip("_").replace("_", " "): draw
     for draw in (
         *(_product, _gpu, _threads, _barriers, _outer_product, _fragments, _two_pipelines),
-        *(_slices, _lanes, _hidden, *HOPPER_DIAGRAMS),
+        *(_slices, _lanes, _hidden, *HOPPER_DIAGRAMS, *TOOL_DIAGRAMS),
     )
 }
 

@@ -1,34 +1,48 @@
 """Source code and diffs, read from the real files."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from html import escape
+from pathlib import Path
 
 import pygments
+import torch
 from pygments.formatters import HtmlFormatter
-from pygments.lexers import CudaLexer
+from pygments.lexers import CudaLexer, PythonLexer
 
 from gemm_lessons.errors import Unsupported, require, unknown
 from gemm_lessons.figures.output import Output
 from gemm_lessons.kernels.epilogue import tree_header
 from gemm_lessons.kernels.kernel import INCLUDE, Kernel
+from gemm_lessons.kernels.other_tools.triton_kernel import tree_module
+from gemm_lessons.kernels.other_tools.visitor_tree import visitor_header
 from gemm_lessons.kernels.registry import kernel
 from gemm_lessons.problems.tree import Node, as_tree
 from gemm_lessons.runtime.program import File
 
 CONTEXT = 2  # unchanged lines around each change
+EXAMPLES = Path(__file__).parents[1] / "examples"
+WRITERS: dict[str, Callable[[Node], File]] = {
+    "cuda": lambda tree: tree_header([tree]),
+    "triton": tree_module,
+    "cutlass": lambda tree: visitor_header(tree, torch.float16),
+}
 
 
 def listing(
-    source: Kernel | Node | str, start: str | None = None, stop: str | None = None
+    source: Kernel | Node | str,
+    start: str | None = None,
+    stop: str | None = None,
+    *,
+    language: str = "cuda",
 ) -> Output:
-    """A kernel, a header such as "matrix.cuh", or the CUDA that an epilogue's tree becomes.
+    """A kernel, a header such as "matrix.cuh", an example, or the code that a tree becomes.
 
     It runs from the first line that holds `start`, up to but not including the next that holds
-    `stop`.
+    `stop`. A tree's `language` may also be "triton" or "cutlass".
     """
-    file = _file(source)
-    lines, coloured = file.text.splitlines(), highlight(file.text)
+    file = _file(source, language)
+    lines, coloured = file.text.splitlines(), _coloured(file)
     chosen = file.between(start, stop)
     rows = [code_row(coloured[index], index + 1) for index in chosen]
     return Output("\n".join(lines[index] for index in chosen), code_block(file.name, rows))
@@ -38,10 +52,10 @@ def diff(step: Kernel | str, start: str | None = None, stop: str | None = None) 
     """What a kernel changes from its parent: everything, or only between `start` and `stop`."""
     step = kernel(step) if isinstance(step, str) else step
     if step.parent is None:
-        raise Unsupported(f"{step.name} is the first kernel, so it has no diff. Use `listing`.")
+        raise Unsupported(f"{step.name} has no parent, so it has no diff. Use `listing`.")
     files = step.parent.file, step.file
     old, new = (file.text.splitlines() for file in files)
-    old_coloured, new_coloured = (highlight(file.text) for file in files)
+    old_coloured, new_coloured = map(_coloured, files)
     chosen = step.file.between(start, stop)
 
     text: list[str] = []
@@ -60,10 +74,14 @@ def diff(step: Kernel | str, start: str | None = None, stop: str | None = None) 
     return Output("\n".join(text), code_block(" → ".join(file.name for file in files), rows[:-1]))
 
 
-def highlight(code: str) -> list[str]:
+def highlight(code: str, is_python: bool = False) -> list[str]:
     """One string of HTML for each line."""
-    html = pygments.highlight(code, CudaLexer(stripnl=False), HtmlFormatter(nowrap=True))
-    return html.splitlines()
+    lexer = (PythonLexer if is_python else CudaLexer)(stripnl=False)
+    return pygments.highlight(code, lexer, HtmlFormatter(nowrap=True)).splitlines()
+
+
+def _coloured(file: File) -> list[str]:
+    return highlight(file.text, file.name.endswith(".py"))
 
 
 def code_row(html: str, margin: object = "", kind: str = "") -> str:
@@ -75,14 +93,16 @@ def code_block(title: str, rows: Iterable[str]) -> str:
     return f'<div class="gl-code">{heading}<pre><code>{"".join(rows)}</code></pre></div>'
 
 
-def _file(source: Kernel | Node | str) -> File:
+def _file(source: Kernel | Node | str, language: str) -> File:
+    if language not in WRITERS:
+        raise unknown("language", language, WRITERS)
     if isinstance(source, Node):
-        return tree_header([as_tree(source)])
+        return WRITERS[language](as_tree(source))
     if isinstance(source, Kernel):
         return source.file
-    if not source.endswith(".cuh"):
+    if not source.endswith((".cuh", ".py")):
         return kernel(source).file
-    headers = sorted(path.name for path in INCLUDE.glob("*.cuh"))
-    if source not in headers:
-        raise unknown("header", source, headers)
-    return File.read(INCLUDE / source)
+    paths = {path.name: path for each in (INCLUDE, EXAMPLES) for path in each.glob("[a-z]*.*")}
+    if source not in paths:
+        raise unknown("header", source, sorted(paths))
+    return File.read(paths[source])

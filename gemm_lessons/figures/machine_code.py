@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from html import escape
+from itertools import groupby
 
 import pandas as pd
 
+from gemm_lessons import backends
 from gemm_lessons.errors import require
 from gemm_lessons.figures.listings import code_block, code_row
 from gemm_lessons.figures.output import Output, notes, table
@@ -18,11 +20,14 @@ from gemm_lessons.models.occupancy import occupancy
 from gemm_lessons.problems.dtypes import DtypeLike
 from gemm_lessons.runtime.binary import Binary
 from gemm_lessons.runtime.device import local_card
-from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import Launch
 from gemm_lessons.runtime.toolkit import disassemble
 
 MULTIPLYING = re.compile(r"\b(FFMA|HMMA|HGMMA)\b")
+OUTLINED = re.compile(
+    r"\b(wgmma\.\w+|mbarrier\.(?:arrive|try_wait)|cp\.async\.(?:bulk\.tensor|\w+_group|c[ag])"
+    r"|bar(?:rier)?\.sync|fence\.proxy|stmatrix)"
+)
 SHOWN = 14  # instructions of the loop
 
 
@@ -30,7 +35,7 @@ def _compiled(subject: Subject) -> tuple[Card, Launch, Binary]:
     """For this machine's card if that can run it, and for the H100 if not."""
     card = H100 if subject.obstacle() else local_card() or H100
     launch = subject.sample_launch(card)
-    return card, launch, compile_program(launch.program)
+    return card, launch, backends.binary_of(launch)
 
 
 def resources(kernels: Iterable[Kernel | str], *, dtype: DtypeLike | None = None) -> Output:
@@ -79,3 +84,35 @@ def inner_loop(kernel: Kernel | str, *, dtype: DtypeLike | None = None) -> Outpu
     )
     title = f"{subject.label}, as SASS for {card.architecture}"
     return Output("[A piece of SASS]", code_block(title, rows) + notes([remark]))
+
+
+def opcodes(kernels: Iterable[Kernel | str], *names: str, dtype: DtypeLike | None = None) -> Output:
+    """How many instructions of each kernel's SASS start with each name. "A|B" counts both."""
+    columns = {"in the SASS": [*(name.replace("|", ", ") for name in names), "all"]}
+    for subject in Subject.all_of(kernels, dtype):
+        card, _, binary = _compiled(subject)
+        found = re.findall(r"/\*\w+\*/\s+(?:@\S+ )?(?!NOP)([A-Z]\w+)", disassemble(binary.cubin))
+        counts = (sum(x.startswith(tuple(name.split("|"))) for x in found) for name in (*names, ""))
+        columns[subject.label] = [f"{count:,}" for count in counts]
+    remark = f"Compiled for {card.architecture}. An instruction in a loop counts once."
+    return Output("[A table of instructions]", table(pd.DataFrame(columns)) + notes([remark]))
+
+
+def ptx_outline(kernels: Iterable[Kernel | str], *, dtype: DtypeLike | None = None) -> Output:
+    """Side by side, the copies, waits and WGMMAs of the innermost PTX loop that multiplies."""
+    columns = {}
+    for subject in Subject.all_of(kernels, dtype):
+        names = OUTLINED.findall(_multiplying_loop(_compiled(subject)[2].ptx, subject.label))
+        runs = ((name, len(list(run))) for name, run in groupby(names))
+        columns[subject.label] = pd.Series(f"{n} × " * (n > 1) + name for name, n in runs)
+    remark = "In the order of the PTX, and with all other instructions left out."
+    return Output("[An outline of PTX]", table(pd.DataFrame(columns).fillna("")) + notes([remark]))
+
+
+def _multiplying_loop(ptx: str, label: str) -> str:
+    labels = {found[1]: found.start() for found in re.finditer(r"^(\$\w+):", ptx, re.MULTILINE)}
+    branches = re.finditer(r"\bbra(?:\.uni)?\s+(\$\w+)", ptx)
+    loops = [ptx[labels[branch[1]] : branch.start()] for branch in branches]
+    loops = [loop for loop in loops if "wgmma.mma_async" in loop]
+    require(loops, f"{label} has no loop of WGMMAs. Pass a kernel for Hopper.")
+    return min(loops, key=len)

@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 
 def tree_header(trees: Sequence[Node]) -> File:
-    return _header(tuple(map(_form, trees)))
+    return _header(tuple(map(form_of, trees)))
 
 
 def epilogue_argument(tree: Node, columns: int = 0, warp_n: int = 1) -> tuple[Field, ...]:
@@ -50,8 +50,13 @@ def epilogue_argument(tree: Node, columns: int = 0, warp_n: int = 1) -> tuple[Fi
     return tuple(fields)
 
 
-def _form(tree: Node) -> tuple[Step, ...]:
-    numbers = {node: n for n, node in enumerate(dict.fromkeys((PRODUCT, *tree.nodes())))}
+def numbered(tree: Node) -> dict[Node, int]:
+    """The product is 0, and every node comes after its children."""
+    return {node: n for n, node in enumerate(dict.fromkeys((PRODUCT, *tree.nodes())))}
+
+
+def form_of(tree: Node) -> tuple[Step, ...]:
+    numbers = numbered(tree)
     return tuple(
         Step(node.op, tuple(numbers[child] for child in node.children), node.name, _type(node))
         for node in numbers

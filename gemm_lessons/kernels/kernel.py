@@ -21,10 +21,10 @@ from gemm_lessons.problems.problem import Operation, Problem, problem_of
 from gemm_lessons.problems.tree import PRODUCT, REDUCTIONS, Node
 from gemm_lessons.runtime.binary import Binary, Resources
 from gemm_lessons.runtime.device import local_card
-from gemm_lessons.runtime.nvrtc import compile_program
-from gemm_lessons.runtime.plan import Plan
+from gemm_lessons.runtime.plan import Plan, launches
 from gemm_lessons.runtime.program import File, Program, included_headers
 from gemm_lessons.runtime.toolkit import disassemble
+from gemm_lessons.runtime.tools import Tool
 
 INCLUDE = Path(__file__).parent / "include"
 
@@ -47,6 +47,7 @@ class Kernel:
     operation: Operation = Matmul
     writes: Callable[[Any, Any], File] | None = None  # a header, from a config and a problem
     edited: bool = False
+    tools: tuple[Tool, ...] = ()  # that it needs, beyond what the package always has
 
     def __call__(self, *operands: Tensor, **options: Any) -> Tensor:
         problem = problem_of(self.operation, *operands, **options)
@@ -59,7 +60,7 @@ class Kernel:
 
     @property
     def name(self) -> str:
-        return self.file.name.removesuffix(".cu")
+        return self.file.stem
 
     @property
     def label(self) -> str:
@@ -122,11 +123,11 @@ class Kernel:
         """The plain product in the first dtype, for this machine's card or else for the H100."""
         card, dtype = local_card(), self.requirements.dtypes[0]
         card = card if card and not self.obstacle(dtype, card) else H100
-        return compile_program(self.program(self.sample_problem(dtype), card.architecture))
+        return backends.binary_of(launches(self.plan(self.sample_problem(dtype, 64), card))[0])
 
-    def sample_problem(self, dtype: torch.dtype, **options: Any) -> Problem:
+    def sample_problem(self, dtype: torch.dtype, side: int = 8, **options: Any) -> Problem:
         """A small one in the kernel's own layout. Its tensors have no memory."""
-        a = torch.empty((8, 8), dtype=dtype, device="meta")
+        a = torch.empty((side, side), dtype=dtype, device="meta")
         others = [a.T if self.requirements.transposed_b else a for _ in self.operation.OPERANDS[1:]]
         return problem_of(self.operation, a, *others, **options)
 
@@ -139,6 +140,11 @@ class Kernel:
             each for file in (self.file, *written) for each in included_headers(file, INCLUDE)
         )
         return Program(self.file, (*written, *dict.fromkeys(included)), architecture)
+
+    @property
+    def absence(self) -> str | None:
+        """Which of its tools this machine lacks, if any."""
+        return next(filter(None, (tool.absence for tool in self.tools)), None)
 
     def obstacle(self, dtype: torch.dtype, card: Card, epilogue: Node = PRODUCT) -> str | None:
         """Why no call with this dtype and epilogue can run on this card, if none can."""
@@ -169,4 +175,10 @@ class Kernel:
                     f"{self.name} cannot take this call: {rule}. "
                     f"Use {function}, which copies what a kernel cannot take."
                 )
+        _, n, k = problem.shape.products[0]
+        require(
+            n % self.requirements.multiple == k % self.requirements.multiple == 0,
+            f"{self.name} cannot take this call: N and K must be multiples of "
+            f"{self.requirements.multiple}, not {n} and {k}. Use {function}, which takes any size.",
+        )
         return self.launches(self.config, problem, self.program(problem, card.architecture), card)

@@ -7,8 +7,10 @@ from pathlib import Path
 from gemm_lessons.errors import unknown
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.runtime.program import TRITON_SUFFIX
 
-PARTS = ("cuda_cores", "tensor_cores", "scheduling", "fusion", "hopper")  # in the book's order
+# In the book's order.
+PARTS = ("cuda_cores", "tensor_cores", "scheduling", "fusion", "hopper", "other_tools")
 
 
 def kernel_names() -> list[str]:
@@ -19,6 +21,11 @@ def kernel_names() -> list[str]:
 def matmul_names() -> list[str]:
     """Of those that multiply two matrices: the ladder."""
     return [name for name, each in _kernels().items() if each.operation is Matmul]
+
+
+def own_names() -> list[str]:
+    """Of those that need no other tool."""
+    return [name for name, each in _kernels().items() if not each.tools]
 
 
 def kernel(name: str) -> Kernel:
@@ -32,8 +39,9 @@ def kernel(name: str) -> Kernel:
 def _kernels() -> dict[str, Kernel]:
     kernels: list[Kernel] = []
     for part in PARTS:
-        sources = sorted(Path(__file__).with_name(part).glob("*.cu"))
-        modules = [importlib.import_module(f"{__package__}.{part}.{cu.stem}") for cu in sources]
+        files = sorted(each.name for each in Path(__file__).with_name(part).iterdir())
+        stems = [name.partition(".")[0] for name in files if name.endswith((".cu", TRITON_SUFFIX))]
+        modules = [importlib.import_module(f"{__package__}.{part}.{stem}") for stem in stems]
         found = {module.KERNEL.name: module.KERNEL for module in modules}
         order = getattr(importlib.import_module(f"{__package__}.{part}"), "ORDER", ())
         kernels += [*map(found.pop, order), *sorted(found.values(), key=_ancestors)]

@@ -19,6 +19,7 @@ class Requirements:
     any_a: bool = False  # and a column-major a
     transposed_a: bool = False  # whether that is the one to measure it with
     unaligned_out: bool = False  # whether the rows of out may start anywhere
+    multiple: int = 1  # that N and K must be of
     reduces_rows: bool = False  # whether its epilogue may
 
     @property
@@ -75,5 +76,6 @@ CUDA_CORES = Requirements((torch.float32, torch.float16, torch.bfloat16), transp
 TENSOR_CORES = Requirements(
     (torch.bfloat16, torch.float16), transposed_b=True, alignment=16, tensor_cores=True
 )
+WHOLE_CHUNKS = replace(TENSOR_CORES, multiple=8)
 ANY_B = replace(TENSOR_CORES, any_b=True)
 ANY_LAYOUT = replace(ANY_B, any_a=True, unaligned_out=True)

@@ -24,7 +24,8 @@ LEVELS = ("block", "warp", "thread")
 
 def check_sides(config: Any, smallest: int) -> None:
     """Tiles are powers of two, and each level fits in the one above."""
-    sides = {name: value for name, value in asdict(config).items() if name.startswith(LEVELS)}
+    prefixes = tuple(f"{level}_" for level in LEVELS)
+    sides = {name: value for name, value in asdict(config).items() if name.startswith(prefixes)}
     for name, side in sides.items():
         require(
             smallest <= side <= 256 and side.bit_count() == 1,

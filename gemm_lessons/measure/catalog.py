@@ -6,10 +6,12 @@ from functools import cache
 from itertools import product
 
 from gemm_lessons.errors import Unavailable
+from gemm_lessons.kernels import other_tools
 from gemm_lessons.kernels.registry import kernel, matmul_names
 from gemm_lessons.measure.bench import LADDER_SHAPE, BenchJob
 from gemm_lessons.measure.candidates import candidates
 from gemm_lessons.measure.ceilings import CeilingsJob
+from gemm_lessons.measure.check import CheckJob
 from gemm_lessons.measure.duels import EVENTS, DuelJob
 from gemm_lessons.measure.inputs import PLAIN, Terms
 from gemm_lessons.measure.job import Job
@@ -23,6 +25,7 @@ from gemm_lessons.problems.shape import Shape, ShapeLike, as_kind, as_shape
 
 HEADLINE_SHAPES = (Shape(4096, 4096, 4096), Shape(8192, 8192, 8192))
 PROFILE_SHAPE = Shape(2048, 2048, 2048)
+AWKWARD = ("16x4096x4096", "128x128x4096", "1024", "1536x3072x8192", "4096x4096x256")
 BRIEF_ROUNDS = 7
 
 
@@ -41,6 +44,7 @@ def catalog() -> list[Job]:
         *_fusion_chapters(),
         *_hopper_chapters(),
         *_racing_chapter(),
+        *_other_tools_chapters(),
         *_results_page(),
     ]
     unique: dict[str | None, Job] = {}
@@ -177,8 +181,7 @@ def _hopper_chapters() -> Iterator[Job]:
 
 
 def _racing_chapter() -> Iterator[Job]:
-    awkward = ("16x4096x4096", "128x128x4096", "1024", "1536x3072x8192", "4096x4096x256")
-    for shape in awkward:
+    for shape in AWKWARD:
         yield from _bench(["multicast", "matmul"], shape, "fp16")
         yield BenchJob(Subject.of("matmul", "fp16").measured(None, False), as_shape(shape), False)
     yield from _bench(candidates("1536x3072x8192").kernels[:5], "1536x3072x8192", "fp16")
@@ -189,6 +192,24 @@ def _racing_chapter() -> Iterator[Job]:
     grid = product((1, 16, 128, 1024, 8192), (256, 1024, 4096, 16384), (4096,))
     yield from _briefly(Subject.of("matmul", "fp16"), grid)
     yield from map(DuelJob.of, EVENTS)
+
+
+def _other_tools_chapters() -> Iterator[Job]:
+    tiled, persistent, cute, cutlass = tools = list(map(kernel, other_tools.ORDER))
+    for dtype in ("bf16", "fp16"):
+        yield from map(CheckJob.of, Subject.all_of(tools, dtype))
+
+    tuned, ping_pong = tiled.configure(autotune=True), cutlass.configure(block_m=64, ping_pong=True)
+    for shape in ("4096", "4096x4096x512"):
+        yield from _bench([tiled, persistent, cutlass, ping_pong], shape, "fp16")
+    for shape in ("16x4096x4096", "1024", "4096"):
+        yield from _bench([tiled, tuned], shape, "fp16")
+    yield from _bench([tiled, persistent], "4096x4096x4104", "fp16")
+    yield from _bench([persistent, cutlass], "8192x4096x1024", "fp16", Terms("bias", "gelu_tanh"))
+    yield from _bench([cute], 4096, "fp16")
+    yield from _profile([cute], PROFILE_SHAPE, "fp16")
+    for shape in ("4096", *AWKWARD):
+        yield from _bench([cutlass, persistent, tuned], shape, "bf16")
 
 
 def _results_page() -> Iterator[Job]:

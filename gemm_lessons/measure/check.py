@@ -1,17 +1,21 @@
 """`check`: is this kernel right?"""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import torch
 
 from gemm_lessons import backends
-from gemm_lessons.errors import KernelFault
+from gemm_lessons.errors import KernelFault, Unavailable, require
 from gemm_lessons.measure.compare import Expectation
 from gemm_lessons.measure.guarded import Guarded
+from gemm_lessons.measure.job import Origin, replay
+from gemm_lessons.measure.kernel_job import KernelJob
+from gemm_lessons.measure.recordings import Samples
 from gemm_lessons.measure.subject import Subject, SubjectLike
+from gemm_lessons.models.card import H100
 from gemm_lessons.problems.dtypes import DtypeLike, dtype_name
 from gemm_lessons.problems.problem import problem_of
 from gemm_lessons.problems.shape import AnyShape, Shape, ShapeLike, as_shapes, axes
@@ -42,6 +46,7 @@ class Check:
     dtype: torch.dtype
     where: str
     cases: tuple[Case, ...]  # up to the first that failed
+    recorded: Origin | None = None  # if it could not be run here
 
     @property
     def passed(self) -> bool:
@@ -70,7 +75,7 @@ class Check:
 
     def notes(self) -> list[str]:
         worst = f"The worst error is {max(case.worst for case in self.cases):.2f} of its bound."
-        return [f"Ran on {self.where}."] + [worst] * self.passed
+        return [str(self.recorded or f"Ran on {self.where}.")] + [worst] * self.passed
 
     def __repr__(self) -> str:
         return "\n".join([self.verdict, *self.notes()])
@@ -89,28 +94,71 @@ def check(
     stay within the bound of problems/tolerance.py. The result is true if every case passed.
 
     It uses the simulator if `simulate` is true, or if the GPU cannot run the kernel. By default an
-    edited kernel is simulated too, because a bug in it could hang the GPU.
+    edited kernel is simulated too, because a bug in it could hang the GPU. Triton's kernels use its
+    interpreter instead. A kernel that cannot run on this machine at all shows its recording.
     """
     subject = Subject.of(kernel, dtype)
-    if shapes is None:
-        shapes = [subject.like(Shape(*shape)) for shape in SHAPES]
-    sizes = as_shapes(shapes, subject.operation.SHAPE)
-    reason = subject.obstacle()
+    usual = _usual_shapes(subject)
+    sizes = usual if shapes is None else as_shapes(shapes, subject.operation.SHAPE)
+    reason, stand_in = subject.obstacle(), backends.stand_in(subject.sample_launch(H100))
+    absence = subject.kernel and subject.kernel.absence
+    if absence or (reason and not stand_in and not simulate):
+        why = absence or f"{reason} and the simulator cannot run {subject.label}"
+        return _recorded(subject, why, sizes == usual)
     if simulate is None and subject.edited:
         reason = "the kernel is edited"
-    if simulate or reason:
-        device = torch.device("cpu")
-    else:
+    if not (simulate or reason):
         device = torch.device("cuda", torch.cuda.current_device())
-    card, *_ = [backends.card_for(shape, device) for shape in sizes]  # refuses before any run
+        where = backends.card_for(sizes[0], device).name
+    else:
+        require(stand_in, f"The simulator cannot run {subject.label}. Pass simulate=False.")
+        device = torch.device("cpu")
+        where = str(stand_in) if simulate else f"{stand_in}, because {reason}"
+    return Check(subject.label, subject.dtype, where, _run_cases(subject, sizes, device))
 
+
+@dataclass(frozen=True)
+class CheckJob(KernelJob):
+    """For a kernel that some machines cannot run at all. Its shape is the first of the usual."""
+
+    KIND = "check"
+    METHOD = "gl.check on the GPU, on its usual shapes."
+    SAMPLES = ("cases",)
+
+    @classmethod
+    def of(cls, subject: Subject) -> Self:
+        return cls(subject, _usual_shapes(subject)[0])
+
+    @classmethod
+    def take(cls, jobs: Sequence[Self]) -> list[Samples]:
+        device = torch.device("cuda", torch.cuda.current_device())
+        runs = (_run_cases(job.subject, _usual_shapes(job.subject), device) for job in jobs)
+        return [{"cases": [astuple(case)[:-1] for case in cases]} for cases in runs]
+
+
+def _usual_shapes(subject: Subject) -> list[AnyShape]:
+    return [subject.like(Shape(*shape)) for shape in SHAPES]
+
+
+def _recorded(subject: Subject, why: str, usual: bool) -> Check:
+    if not usual:
+        raise Unavailable(f"{subject.label} was not checked: {why}. Leave `shapes` out.")
+    result = replay(CheckJob.of(subject), why)
+    if isinstance(result, Unavailable):
+        raise result
+    cases = (Case(Shape(*shape), *rest) for shape, *rest in result.samples["cases"])
+    return Check(subject.label, subject.dtype, result.origin.card, tuple(cases), result.origin)
+
+
+def _run_cases(subject: Subject, sizes: list[AnyShape], device: torch.device) -> tuple[Case, ...]:
+    for shape in sizes:
+        backends.card_for(shape, device)  # refuses before any run
     cases = []
     for shape, data in product(sizes, DATA):
         cases.append(run_case(subject, shape, data, device))
         if cases[-1].failure:
             break
-    where = f"{card.name}, because {reason}" if reason and not simulate else card.name
-    return Check(subject.label, subject.dtype, where, tuple(cases))
+    return tuple(cases)
 
 
 def run_case(subject: Subject, shape: AnyShape, data: str, device: torch.device) -> Case:

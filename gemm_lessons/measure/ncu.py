@@ -9,9 +9,9 @@ from pathlib import Path
 
 import torch
 
+from gemm_lessons import backends
 from gemm_lessons.errors import Unavailable
 from gemm_lessons.runtime.child import child_environment
-from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import Launch
 from gemm_lessons.runtime.toolkit import find_program
 
@@ -19,10 +19,10 @@ TIMEOUT_SECONDS = 600
 
 _CHILD = """
 import sys, torch
-from gemm_lessons.backends import gpu
+from gemm_lessons import backends
 steps, index = torch.load(sys.argv[1], weights_only=False)
 for step in steps:
-    gpu.launch(step, index)
+    backends.launch_on_gpu(step, index)
 torch.cuda.synchronize(index)
 """
 
@@ -32,7 +32,7 @@ def read_counters(steps: Sequence[Launch], metrics: Collection[str]) -> list[dic
     ncu = find_program("ncu")
     if ncu is None:
         raise Unavailable("Nsight Compute (ncu) is not installed")
-    entries = {compile_program(step.program).entry for step in steps}
+    entries = {backends.binary_of(step).entry for step in steps}
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "launches.pt")
         torch.save((list(steps), torch.cuda.current_device()), saved)

@@ -19,7 +19,7 @@ from gemm_lessons.ops.dispatch import plan_matmul
 from gemm_lessons.ops.matmul import matmul
 from gemm_lessons.ops.two_gemms import plan_two_gemms, two_gemms
 from gemm_lessons.problems.dtypes import DtypeLike, as_dtype, dtype_name
-from gemm_lessons.problems.layout import by_columns
+from gemm_lessons.problems.layout import by_columns, round_up
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.problem import Operation, Problem
 from gemm_lessons.problems.shape import AnyShape, Chain, Shape
@@ -102,7 +102,8 @@ class Subject:
     def like(self, shape: Shape) -> AnyShape:
         """A shape that it takes, with this one's M and K, and widths as ragged as this one's N."""
         if self.operation is Matmul:
-            return shape
+            multiple = self.kernel.requirements.multiple if self.kernel else 1
+            return Shape(shape.m, round_up(shape.n, multiple), round_up(shape.k, multiple))
         config = self.kernel and self.kernel.config
         n, n1 = ((shape.n - 1) % getattr(config, x, shape.n) + 1 for x in ("block_n", "block_n1"))
         return Chain(shape.m, n, shape.k, n1)
@@ -133,7 +134,7 @@ class Subject:
             return NO_GPU
         if self.kernel is None:
             return None
-        if obstacle := self.kernel.obstacle(self.dtype, card):
+        if obstacle := self.kernel.obstacle(self.dtype, card) or self.kernel.absence:
             return obstacle
         needed = self.sample_launch(card).shared_bytes
         if needed > card.shared_per_block:
@@ -161,12 +162,7 @@ class Subject:
         """Of the code, config and launch geometry that the H100 would run, comments aside."""
         plan = self.plan(self.problem(shape, H100), H100)
         steps = [
-            "copy"
-            if step is None
-            else (
-                [file.tokens() for file in step.program.files],
-                (step.grid, step.block, step.shared_bytes, step.dependent),
-            )
+            ([file.tokens() for file in step.program.files], step.geometry) if step else "copy"
             for step in map(launch_of, plan)
         ]
         return hashlib.sha256(repr(steps).encode()).hexdigest()[:16]

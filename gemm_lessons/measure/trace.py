@@ -111,6 +111,10 @@ def trace(kernel: SubjectLike, *operands: Tensor, block: int = 0, **options: Any
     plan = subject.plan(problem, card)
     require(plan, f"A product of {problem.shape} launches nothing. Trace one with a result.")
     launch = launches(plan)[0]
+    require(
+        type(launch) is Launch,
+        f"{subject.label} does not run on the simulator, so it has no trace. Use gl.profile.",
+    )
     blocks = math.prod(launch.grid)
     require(block in range(blocks), f"`block` must be 0 to {blocks - 1}, not {block!r}.")
 

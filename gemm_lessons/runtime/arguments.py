@@ -36,6 +36,12 @@ def as_struct(
     return struct.Struct(codes + ("0q" if "q" in codes else "")), values
 
 
+def pack_struct(value: Field | tuple[Field, ...], address: Callable[[Tensor], int]) -> bytes:
+    layout, values = as_struct(value)
+    fields = (address(each) if isinstance(each, Tensor) else each for each in values)
+    return layout.pack(*fields) or EMPTY_STRUCT
+
+
 def pack_arguments(
     launch: Launch,
     binary: Binary,
@@ -50,9 +56,7 @@ def pack_arguments(
         if isinstance(value, int | float):
             code = "f" if parameter.type == "f32" else _INTEGERS.get(parameter.size, "q")
             return struct.pack(code, value)
-        layout, values = as_struct(value)
-        fields = (address(each) if isinstance(each, Tensor) else each for each in values)
-        return layout.pack(*fields) or EMPTY_STRUCT
+        return pack_struct(value, address)
 
     name = launch.program.source.name
     if len(launch.arguments) != len(binary.parameters):

@@ -14,6 +14,7 @@ from gemm_lessons.runtime import cache as disk_cache
 from gemm_lessons.runtime import toolkit
 from gemm_lessons.runtime.binary import Binary
 from gemm_lessons.runtime.program import Program
+from gemm_lessons.runtime.tools import CUTLASS
 
 FLAGS = ("--std=c++17", "--generate-line-info", "--ptxas-options=--verbose")
 NO_STANDARD_LIBRARY = (
@@ -36,6 +37,8 @@ def compile_program(program: Program) -> Binary:
     flags = [*FLAGS, *(f"--include-path={path}" for path in toolkit.include_directories())]
     if version() >= (12, 9):
         flags.append("--no-cache")  # a hit in NVRTC's own cache has no resource report
+    if "#include <cute/" in program.source.text:
+        flags += [f"--include-path={CUTLASS.require() / 'include'}", "-default-device"]
     key = hashlib.sha256(repr((program, flags, version())).encode()).hexdigest()
     files = disk_cache.load(key, ("ptx", "cubin", "log"))
     if files is None:

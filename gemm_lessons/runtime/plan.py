@@ -3,13 +3,17 @@
 It is good for one run, because some kernels count on a workspace that was made full of zeros.
 """
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 from torch import Tensor
 
+from gemm_lessons.problems.layout import round_up
 from gemm_lessons.runtime.program import Program
+
+TMA_ALIGNMENT = 16  # bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +23,13 @@ class TensorMap:
     matrix: Tensor
     box: tuple[int, int]  # rows, columns
     swizzle: int = 128  # bytes: 0, 32, 64 or 128
+
+    @property
+    def row_stride(self) -> int:
+        """A single row's stride means nothing to torch, but TMA still wants a legal one."""
+        rows, cols = self.matrix.shape
+        chunk = TMA_ALIGNMENT // self.matrix.itemsize
+        return self.matrix.stride(0) if rows > 1 else round_up(cols, chunk)
 
 
 # A tensor is passed as a pointer. A tuple is a struct of pointers, ints and floats.
@@ -35,6 +46,32 @@ class Launch:
     arguments: tuple[Argument, ...]
     shared_bytes: int = 0  # dynamic shared memory
     dependent: bool = False  # may start before the previous kernel has ended
+
+    @property
+    def geometry(self) -> tuple[Any, ...]:
+        """All that decides its speed, apart from its program and its arguments."""
+        return self.grid, self.block, self.shared_bytes, self.dependent
+
+
+@dataclass(frozen=True, eq=False)
+class TritonLaunch(Launch):
+    """Of the function `gemm`, in a program that is written in Triton."""
+
+    options: Mapping[str, int] = field(default_factory=dict)  # its constants, warps and stages
+    tuned_for: tuple[int, ...] = ()  # the result's size, if `autotuned` is to be run in its place
+
+    @property
+    def geometry(self) -> tuple[Any, ...]:
+        return self.grid, dict(self.options), tuple(self.tuned_for)
+
+
+@dataclass(frozen=True, eq=False)
+class HostLaunch(Launch):
+    """A call of `launch`, in a program that has host code of its own.
+
+    That is given a reference to each argument, then `dependent` and the stream. The grid and the
+    block are only the most that it will use.
+    """
 
 
 @dataclass(frozen=True, eq=False)

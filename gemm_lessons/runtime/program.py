@@ -1,11 +1,15 @@
 """Everything that goes into one compilation."""
 
+import io
 import re
+import tokenize
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from gemm_lessons.errors import require
+
+TRITON_SUFFIX = ".tl.py"
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -19,6 +23,14 @@ class File:
     @classmethod
     def read(cls, path: Path) -> "File":
         return cls(path.name, path.read_text(encoding="utf-8"))
+
+    @property
+    def stem(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def is_triton(self) -> bool:
+        return self.name.endswith(TRITON_SUFFIX)
 
     def line(self, number: int) -> str:
         lines = self.text.splitlines()
@@ -41,6 +53,9 @@ class File:
 
     def tokens(self) -> list[str]:
         """The code without its comments and spacing."""
+        if self.is_triton:
+            found = tokenize.generate_tokens(io.StringIO(self.text).readline)
+            return [x.string for x in found if x.type not in (tokenize.COMMENT, tokenize.NL)]
         code = _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", self.text)
         return re.findall(r"\w+|\S", code)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-import gemm_lessons as gl
 from gemm_lessons.kernels.kernel import INCLUDE
+from gemm_lessons.kernels.registry import own_names
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.models.card import H100
 from gemm_lessons.problems.shape import Shape
@@ -191,7 +191,7 @@ def probes():
 def kernel_launches():
     """Each kernel of the course on small integers, with whole tiles and with ragged ones."""
     found = {}
-    for name, size in product(gl.kernel_names(), [Shape(256, 256, 256), Shape(200, 136, 72)]):
+    for name, size in product(own_names(), [Shape(256, 256, 256), Shape(200, 136, 72)]):
         subject = Subject.of(name)
         problem = subject.problem(subject.like(size), H100, "cpu")
         launch = subject.plan(problem, H100)[0]

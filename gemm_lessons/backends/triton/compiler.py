@@ -1,0 +1,99 @@
+"""Triton's compiler: just in time on a GPU, and ahead of time for reading, which needs none."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gemm_lessons.backends.gpu import current_context
+from gemm_lessons.backends.triton.loader import arguments_of, blamed_on, load
+from gemm_lessons.errors import CompileError, Unsupported
+from gemm_lessons.models.banks import WARP_SIZE
+from gemm_lessons.problems.layout import ceil_div
+from gemm_lessons.runtime.binary import Binary
+from gemm_lessons.runtime.plan import TritonLaunch
+
+DIVISOR = 16  # Triton compiles anew for the numbers and addresses that are multiples of this
+TUNED = ("BLOCK_M", "BLOCK_N", "BLOCK_K", "num_warps", "num_stages")
+
+
+def launch(step: TritonLaunch, index: int) -> None:
+    module, arguments = load(step.program), arguments_of(step)
+    from triton.runtime.errors import OutOfResources
+
+    try:
+        with torch.cuda.device(index), current_context(index), blamed_on(step.program):
+            if step.tuned_for and _may_tune(module.autotuned, arguments):
+                _launch_tuned(module.autotuned, step, step.tuned_for, arguments)
+            else:
+                module.gemm[step.grid](*arguments, **step.options)
+    except CompileError as error:
+        if isinstance(short := error.__cause__, OutOfResources):
+            raise Unsupported(
+                f"{step.program.source.name} needs {short.required:,} of {short.name}, but this "
+                f"card allows {short.limit:,}. Configure smaller tiles or fewer stages."
+            ) from None
+        raise
+
+
+def _may_tune(autotuned: Any, arguments: list[Any]) -> bool:
+    """Trials cannot be timed inside a CUDA graph, so there it needs a winner already."""
+    if not torch.cuda.is_current_stream_capturing():
+        return True
+    named = dict(zip(autotuned.arg_names, arguments, strict=False))
+    dtypes = (str(each.dtype) for each in arguments if hasattr(each, "dtype"))
+    return (*(named[name] for name in autotuned.keys), *dtypes) in autotuned.cache
+
+
+def _launch_tuned(
+    autotuned: Any, step: TritonLaunch, size: tuple[int, ...], arguments: list[Any]
+) -> None:
+    def grid(chosen: dict[str, int]) -> tuple[int]:
+        return (ceil_div(size[0], chosen["BLOCK_M"]) * ceil_div(size[1], chosen["BLOCK_N"]),)
+
+    others = {name: value for name, value in step.options.items() if name not in TUNED}
+    autotuned[grid](*arguments, **others)
+
+
+def compile_ahead(step: TritonLaunch) -> Binary:
+    """What a first call with these arguments would compile. Its shared memory counts as static."""
+    function = load(step.program).gemm
+    import triton
+    from triton.backends.compiler import GPUTarget
+    from triton.runtime.jit import mangle_type
+
+    given = dict(zip(function.arg_names, arguments_of(step), strict=False))
+    constants = {name: step.options[name] for name in function.arg_names if name not in given}
+    constants |= {name: x for name, x in given.items() if isinstance(x, int) and x == 1}
+    signature = {
+        name: "constexpr" if name in constants else mangle_type(given[name])
+        for name in function.arg_names
+    }
+    multiples = {
+        (position,): [["tt.divisibility", DIVISOR]]
+        for position, x in enumerate(given.values())
+        if isinstance(x, torch.Tensor) or (isinstance(x, int) and x % DIVISOR == 0)
+    }
+    capability = int(step.program.architecture.removeprefix("sm_").removesuffix("a"))
+    with blamed_on(step.program):
+        compiled = triton.compile(
+            triton.compiler.ASTSource(function, signature, constants, multiples),
+            GPUTarget("cuda", capability, WARP_SIZE),
+            {name: x for name, x in step.options.items() if name not in constants},
+        )
+    ptx = compiled.asm["ptx"]
+    report = f"{_report(ptx, capability)}\n{compiled.metadata.shared} bytes smem"
+    return Binary(ptx, compiled.asm["cubin"], report)
+
+
+def _report(ptx: str, capability: int) -> str:
+    """Triton does not keep ptxas's count of registers and spills, so this asks again."""
+    from triton.backends.nvidia.compiler import get_ptxas, sm_arch_from_capability
+
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.ptx").write_text(ptx, encoding="utf-8")
+        target = f"--gpu-name={sm_arch_from_capability(capability)}"
+        command = [get_ptxas(capability).path, "--verbose", target, "kernel.ptx"]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr

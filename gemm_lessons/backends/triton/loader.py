@@ -1,0 +1,72 @@
+"""Turns a program into Python modules, and a launch's arguments into Triton's."""
+
+import atexit
+import importlib
+import shutil
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gemm_lessons.errors import CompileError
+from gemm_lessons.runtime.plan import TensorMap, TritonLaunch
+from gemm_lessons.runtime.program import Program
+from gemm_lessons.runtime.tools import TRITON
+
+
+@cache
+def load(program: Program) -> ModuleType:
+    """Triton reads a function's source from its file, so each program becomes a small package."""
+    TRITON.require()
+    folder = Path(tempfile.mkdtemp(prefix="gemm_lessons_"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for file in program.files:
+        (folder / f"{file.stem}.py").write_text(file.text, encoding="utf-8")
+    package = sys.modules[folder.name] = ModuleType(folder.name)
+    package.__path__ = [str(folder)]
+    with blamed_on(program):
+        return importlib.import_module(f"{folder.name}.{program.source.stem}")
+
+
+def arguments_of(step: TritonLaunch) -> list[Any]:
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    return [
+        TensorDescriptor(x.matrix, list(x.matrix.shape), [x.row_stride, 1], list(x.box))
+        if isinstance(x, TensorMap)
+        else x
+        for x in step.arguments
+    ]
+
+
+@contextmanager
+def blamed_on(program: Program) -> Iterator[None]:
+    """An error in the kernel's own code becomes one that points at its line."""
+    try:
+        yield
+    except Exception as error:
+        cause = root_cause(error)
+        line = line_of(cause, program)
+        where = f"({line}): {program.source.line(line).strip()}" if line else ""
+        raise CompileError(
+            f"Triton cannot compile or launch this:\n{program.source.name}{where}\n"
+            f"{type(cause).__name__}: {getattr(cause, 'msg', cause)}"
+        ) from error
+
+
+def root_cause(error: BaseException) -> BaseException:
+    return root_cause(error.__cause__) if error.__cause__ else error
+
+
+def line_of(error: BaseException, program: Program) -> int:
+    """The line of the program's source that an error came through, or 0."""
+    places = [(each.filename, each.lineno) for each in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError):
+        places.append((str(error.filename), error.lineno))
+    ours = (line for name, line in reversed(places) if Path(name).stem == program.source.stem)
+    return next(filter(None, ours), 0)

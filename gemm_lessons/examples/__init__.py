@@ -1,0 +1,1 @@
+"""Programs that use CUTLASS from Python. The last chapter of part 6 lists them."""

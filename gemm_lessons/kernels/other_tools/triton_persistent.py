@@ -1,0 +1,51 @@
+from dataclasses import dataclass, replace
+
+from gemm_lessons.errors import require
+from gemm_lessons.kernels.other_tools import triton_tiled
+from gemm_lessons.kernels.other_tools.triton_kernel import Tiles, triton_beside, triton_launch
+from gemm_lessons.kernels.requirements import TENSOR_CORES
+from gemm_lessons.kernels.tiling import count_tiles
+from gemm_lessons.models.card import HOPPER, Card
+from gemm_lessons.models.waves import fewest_blocks
+from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.runtime.plan import TMA_ALIGNMENT, Plan, TensorMap
+from gemm_lessons.runtime.program import Program
+
+
+@dataclass(frozen=True)
+class Config(Tiles):
+    block_n: int = 256
+    stages: int = 4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.block_n >= 32, "`block_n` must be at least 32: a tile is stored in halves.")
+
+
+def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+    (m, n, k), a, w, out = problem.shape, problem.a, problem.b.T, problem.out
+    if k == 0:  # a descriptor cannot be empty, and a sum of zeros is as good as none
+        a = w = a.new_zeros((1, k := config.block_k))
+    # The epilogue's tensors pass through shared memory too. They cost a stage, and so does fp32.
+    others = [node.data for node in problem.epilogue.nodes("load", "store")]
+    given_up = bool(others) + any(x.dtype != a.dtype for x in (out, *others))
+    config = replace(config, stages=max(1, config.stages - given_up))
+    maps = (
+        TensorMap(a, box=(config.block_m, config.block_k)),
+        TensorMap(w, box=(config.block_n, config.block_k)),
+        TensorMap(out, box=(config.block_m, config.block_n // 2)),
+    )
+    programs = fewest_blocks(count_tiles(config, problem), card.sms)
+    arguments, whole = (*maps, out, out.stride(0), m, n, k), n * out.itemsize % TMA_ALIGNMENT == 0
+    return (triton_launch(config, problem, program, programs, arguments, WHOLE_CHUNKS=whole),)
+
+
+KERNEL = replace(
+    triton_tiled.KERNEL,
+    file=triton_beside(__file__),
+    parent=triton_tiled.KERNEL,
+    architectures=HOPPER,
+    requirements=TENSOR_CORES,
+    config=Config(),
+    launches=launches,
+)

@@ -1,0 +1,69 @@
+"""Compiles CUDA that has host code too, which NVRTC cannot, into a shared library."""
+
+import hashlib
+import re
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from gemm_lessons.errors import CompileError
+from gemm_lessons.runtime import cache as disk_cache
+from gemm_lessons.runtime.binary import Binary
+from gemm_lessons.runtime.program import Program
+from gemm_lessons.runtime.tools import CUTLASS, NVCC
+
+FLAGS = (
+    *("-std=c++17", "-O2", "-DNDEBUG", "--expt-relaxed-constexpr"),
+    "-DCUTLASS_ENABLE_GDC_FOR_SM90",  # without which its kernels ignore dependent launch
+    *(
+        "--shared",
+        "--compiler-options=-fPIC,-fno-gnu-unique",
+        "--ptxas-options=--verbose",
+        "--keep",
+    ),
+)
+PRODUCTS = {"ptx": "*.ptx", "cubin": "kernel*.cubin", "library": "library.so"}
+
+
+def compile_library(program: Program) -> tuple[Binary, bytes]:
+    """Its device code, and the library. It takes a minute or so, unless it is in the cache."""
+    files = _cached(program)
+    return Binary(files["ptx"].decode(), files["cubin"], files["log"].decode()), files["library"]
+
+
+@cache
+def _cached(program: Program) -> dict[str, bytes]:
+    compiler = re.findall(
+        r"V[\d.]+", subprocess.check_output([NVCC.require(), "--version"], text=True)
+    )
+    library = (CUTLASS.require() / "include/cutlass/version.h").read_text(encoding="utf-8")
+    key = hashlib.sha256(repr((program, FLAGS, compiler, library)).encode()).hexdigest()
+    files = disk_cache.load(key, (*PRODUCTS, "log"))
+    if files is None:
+        files = _compile(program)
+        disk_cache.store(key, files)
+    return files
+
+
+def _compile(program: Program) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for file in program.files:
+            (folder / file.name).write_text(file.text, encoding="utf-8")
+        virtual = program.architecture.replace("sm_", "compute_")
+        command: list[str | Path] = [
+            *(NVCC.require(), *FLAGS, f"-gencode=arch={virtual},code={program.architecture}"),
+            *(f"-I{CUTLASS.require() / 'include'}", program.source.name, "-o", PRODUCTS["library"]),
+        ]
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if run.returncode:
+            raise CompileError(
+                f"{program.source.name} does not compile for {program.architecture}:\n{run.stderr}"
+            )
+        stem = Path(program.source.name).stem
+        found = {
+            kind: next(folder.glob(pattern.replace("kernel", stem))).read_bytes()
+            for kind, pattern in PRODUCTS.items()
+        }
+        return found | {"log": run.stderr.encode()}

@@ -1,0 +1,52 @@
+"""The optional tools that the kernels of part 6 need, and how to get each."""
+
+import importlib
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gemm_lessons.errors import Unavailable
+from gemm_lessons.runtime.toolkit import find_program
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    locate: Callable[[], Path | None]
+    remedy: str
+
+    @property
+    def absence(self) -> str | None:
+        return None if self.locate() else f"{self.name} is not installed ({self.remedy})"
+
+    def require(self) -> Path:
+        if path := self.locate():
+            return path
+        raise Unavailable(f"{self.absence}.")
+
+
+@cache
+def _triton() -> Path | None:
+    try:
+        return Path(*importlib.import_module("triton").__path__)
+    except (ImportError, OSError):
+        return None
+
+
+@cache
+def _cutlass() -> Path | None:
+    """The wheel's copy of CUTLASS's source tree."""
+    spec = importlib.util.find_spec("cutlass_library")
+    return Path(spec.origin).with_name("source") if spec and spec.origin else None
+
+
+def _nvcc() -> Path | None:
+    found = find_program("nvcc")
+    return Path(found) if found else None
+
+
+TRITON = Tool("Triton", _triton, "in the project's folder, run: pip install '.[triton]'")
+CUTLASS = Tool("CUTLASS", _cutlass, "in the project's folder, run: pip install '.[cutlass]'")
+NVCC = Tool("nvcc", _nvcc, "it comes with NVIDIA's CUDA toolkit, and needs g++")
