@@ -87,12 +87,14 @@ def test_ptx_is_compiled_ahead_and_pipelined():
 
 @pytest.mark.parametrize(("kernel", "capability", "kb"), [(tiled, 86, 99), (persistent, 90, 227)])
 @pytest.mark.parametrize("out_dtype", [None, torch.float32])
-def test_defaults_fit_their_cards_and_do_not_spill(kernel, capability, kb, out_dtype):
-    problem = kernel.sample_problem(torch.bfloat16, 256, out_dtype=out_dtype)
+@pytest.mark.parametrize("addends", [[], [(256,)], [(256, 1)], [(256,), (256, 256)]], ids=str)
+def test_defaults_fit_their_cards_with_any_epilogue(kernel, capability, kb, out_dtype, addends):
+    tree = sum((torch.empty(each, device="meta") for each in addends), ep.product())
+    problem = kernel.sample_problem(torch.bfloat16, 256, out_dtype=out_dtype, epilogue=tree)
     (launch,) = kernel.plan(problem, replace(H100, capability=capability))
     resources = backends.binary_of(launch).resources
     assert 0 < resources.static_shared_bytes <= kb * 1024
-    assert resources.spill_bytes == 0
+    assert addends or resources.spill_bytes == 0
 
 
 def test_a_compile_error_quotes_the_line():

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from functools import cache
 from itertools import product
 
 from gemm_lessons.errors import Unavailable
@@ -51,11 +50,6 @@ def catalog() -> list[Job]:
     for job in jobs:
         unique.setdefault(job.name, job)
     return list(unique.values())
-
-
-@cache
-def catalog_names() -> frozenset[str]:
-    return frozenset(str(job.name) for job in catalog())
 
 
 def _bench(

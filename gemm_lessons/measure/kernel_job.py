@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from gemm_lessons.errors import Unavailable
-from gemm_lessons.measure import recordings
 from gemm_lessons.measure.job import Job, Result, obtain, replay
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.problems.dtypes import dtype_name
@@ -45,18 +44,11 @@ def obtain_some(
     for job, result in zip(jobs, obtain(jobs) if live else map(replay, jobs), strict=True):
         if isinstance(result, Unavailable):
             missing.append(str(result))
-            if not (job.subject.edited or _is_awaited(job)):
+            if not job.subject.edited:
                 warnings.warn(str(result), MissingRecording, stacklevel=3)
         else:
             found.append((job, result))
     return found, tuple(missing)
-
-
-def _is_awaited(job: Job) -> bool:
-    """Whether `record` has yet to make it, which is for `record --check` to complain of."""
-    from gemm_lessons.measure.catalog import catalog_names  # which imports every kind of job
-
-    return job.name in catalog_names() and not recordings.exists(job.name)
 
 
 class MissingRecording(UserWarning):

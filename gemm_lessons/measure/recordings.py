@@ -40,10 +40,6 @@ def _path(name: str) -> Path:
     return DIRECTORY / f"{name}.json"
 
 
-def exists(name: str) -> bool:
-    return _path(name).exists()
-
-
 def save(name: str, recording: Recording) -> None:
     path = _path(name)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from gemm_lessons.runtime.plan import TritonLaunch
 
 DIVISOR = 16  # Triton compiles anew for the numbers and addresses that are multiples of this
 TUNED = ("BLOCK_M", "BLOCK_N", "BLOCK_K", "num_warps", "num_stages")
+
+Place = tuple[int, ...]
 
 
 def launch(step: TritonLaunch, index: int) -> None:
@@ -64,28 +67,37 @@ def compile_ahead(step: TritonLaunch) -> Binary:
     from triton.backends.compiler import GPUTarget
     from triton.runtime.jit import mangle_type
 
-    given = dict(zip(function.arg_names, arguments_of(step), strict=False))
-    constants = {name: step.options[name] for name in function.arg_names if name not in given}
-    constants |= {name: x for name, x in given.items() if isinstance(x, int) and x == 1}
-    signature = {
-        name: "constexpr" if name in constants else mangle_type(given[name])
-        for name in function.arg_names
-    }
-    multiples = {
-        (position,): [["tt.divisibility", DIVISOR]]
-        for position, x in enumerate(given.values())
-        if isinstance(x, torch.Tensor) or (isinstance(x, int) and x % DIVISOR == 0)
-    }
+    arguments = arguments_of(step)
+    named = dict(zip(function.arg_names, arguments, strict=False))
+    signature = {name: mangle_type(x) for name, x in named.items()}
+    signature |= {name: "constexpr" for name in function.arg_names if name not in named}
+    # Triton knows an argument by its position, and one in a tuple by two.
+    names = enumerate(function.arg_names)
+    constants: dict[Place, int] = {(i,): step.options[x] for i, x in names if x not in named}
+    multiples = {}
+    for path, x in _leaves(arguments):
+        if type(x) is int and x == 1:
+            constants[path] = x
+        elif isinstance(x, torch.Tensor) or (type(x) is int and x % DIVISOR == 0):
+            multiples[path] = [["tt.divisibility", DIVISOR]]
     capability = int(step.program.architecture.removeprefix("sm_").removesuffix("a"))
     with blamed_on(step.program):
         compiled = triton.compile(
             triton.compiler.ASTSource(function, signature, constants, multiples),
             GPUTarget("cuda", capability, WARP_SIZE),
-            {name: x for name, x in step.options.items() if name not in constants},
+            {name: x for name, x in step.options.items() if name not in signature},
         )
     ptx = compiled.asm["ptx"]
     report = f"{_report(ptx, capability)}\n{compiled.metadata.shared} bytes smem"
     return Binary(ptx, compiled.asm["cubin"], report)
+
+
+def _leaves(values: Sequence[Any], above: Place = ()) -> Iterator[tuple[Place, Any]]:
+    for position, value in enumerate(values):
+        if isinstance(value, tuple):
+            yield from _leaves(value, (*above, position))
+        else:
+            yield (*above, position), value
 
 
 def _report(ptx: str, capability: int) -> str:

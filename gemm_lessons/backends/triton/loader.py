@@ -52,11 +52,18 @@ def blamed_on(program: Program) -> Iterator[None]:
     except Exception as error:
         cause = root_cause(error)
         line = line_of(cause, program)
-        where = f"({line}): {program.source.line(line).strip()}" if line else ""
+        where = f"Line {line}: {program.source.line(line).strip()}\n" if line else _quoted(error)
         raise CompileError(
-            f"Triton cannot compile or launch this:\n{program.source.name}{where}\n"
+            f"Triton cannot compile or launch {program.source.name}.\n{where}"
             f"{type(cause).__name__}: {getattr(cause, 'msg', cause)}"
         ) from error
+
+
+def _quoted(error: BaseException) -> str:
+    """The compiler's own errors hold a function's source, and the place in it."""
+    source, place = getattr(error, "src", None), getattr(error, "node", None)
+    line = getattr(place, "lineno", 0)
+    return f"{source.splitlines()[line - 1].strip()}\n" if source and line else ""
 
 
 def root_cause(error: BaseException) -> BaseException:

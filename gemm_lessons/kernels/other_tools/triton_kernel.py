@@ -18,6 +18,7 @@ from gemm_lessons.runtime.plan import Argument, TritonLaunch
 from gemm_lessons.runtime.program import TRITON_SUFFIX, File, Program
 
 HEADERS = tuple(map(File.read, sorted(INCLUDE.glob(f"*{TRITON_SUFFIX}"))))
+FIELDS = {"scalar": 1, "load": 3, "store": 3}  # of `data`, for each kind of node that has any
 OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
@@ -68,11 +69,11 @@ def triton_launch(
 
 def tree_module(tree: Node) -> File:
     """The same tree that becomes tree.cuh, as a Triton function."""
-    form, lines = form_of(tree), []
-    places = [number for number, step in enumerate(form) if step.type]
+    form, lines, taken = form_of(tree), [], 0
     for number, step in enumerate(form):
         children = [f"v{child}" for child in step.children]
-        field = f"data[{places.index(number)}]" if step.type else ""
+        first, taken = taken, taken + FIELDS.get(step.op, 0)
+        field = f"data[{first}]" if step.op == "scalar" else f"data[{first}:{taken}]"
         if step.op in OPERATORS:
             lines.append(f"v{number} = {f' {OPERATORS[step.op]} '.join(children)}")
         elif step.op in FUNCTIONS:
@@ -92,13 +93,16 @@ def tree_module(tree: Node) -> File:
 
 
 def _data(tree: Node) -> tuple[Any, ...]:
-    """A number for each scalar, and for each tensor its pointer and two strides."""
+    """A number for each scalar, and for each tensor its pointer and two strides.
+
+    It is flat, because Triton 3.6 loses strides of 1 from nested tuples.
+    """
     fields = []
-    for node in tree.nodes("scalar", "load", "store"):
+    for node in tree.nodes(*FIELDS):
         if node.op == "scalar":
             fields.append(node.data)
         else:
             matrix = torch.atleast_2d(node.data)
             sides = zip(matrix.shape, matrix.stride(), strict=True)
-            fields.append((matrix, *(stride * (size > 1) for size, stride in sides)))
+            fields += matrix, *(stride * (size > 1) for size, stride in sides)
     return tuple(fields)

@@ -26,9 +26,11 @@ def launches(config: Config, problem: Matmul, program: Program, card: Card) -> P
     (m, n, k), a, w, out = problem.shape, problem.a, problem.b.T, problem.out
     if k == 0:  # a descriptor cannot be empty, and a sum of zeros is as good as none
         a = w = a.new_zeros((1, k := config.block_k))
-    # The epilogue's tensors pass through shared memory too. They cost a stage, and so does fp32.
+    # The epilogue's tensors pass through shared memory too. Any with several rows cost two stages.
+    # Otherwise a bias costs one, and an fp32 result costs one.
     others = [node.data for node in problem.epilogue.nodes("load", "store")]
-    given_up = bool(others) + any(x.dtype != a.dtype for x in (out, *others))
+    tall = any(x.dim() == 2 and len(x) > 1 for x in others)
+    given_up = 2 if tall else bool(others) + (out.dtype != a.dtype)
     config = replace(config, stages=max(1, config.stages - given_up))
     maps = (
         TensorMap(a, box=(config.block_m, config.block_k)),
@@ -36,8 +38,8 @@ def launches(config: Config, problem: Matmul, program: Program, card: Card) -> P
         TensorMap(out, box=(config.block_m, config.block_n // 2)),
     )
     programs = fewest_blocks(count_tiles(config, problem), card.sms)
-    arguments, whole = (*maps, out, out.stride(0), m, n, k), n * out.itemsize % TMA_ALIGNMENT == 0
-    return (triton_launch(config, problem, program, programs, arguments, WHOLE_CHUNKS=whole),)
+    arguments, chunks = (*maps, out, out.stride(0), m, n, k), n * out.itemsize % TMA_ALIGNMENT == 0
+    return (triton_launch(config, problem, program, programs, arguments, WHOLE_CHUNKS=chunks),)
 
 
 KERNEL = replace(
