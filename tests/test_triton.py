@@ -86,11 +86,16 @@ def test_ptx_is_compiled_ahead_and_pipelined():
 
 
 @pytest.mark.parametrize(("kernel", "capability", "kb"), [(tiled, 86, 99), (persistent, 90, 227)])
-@pytest.mark.parametrize("out_dtype", [None, torch.float32])
-@pytest.mark.parametrize("addends", [[], [(256,)], [(256, 1)], [(256,), (256, 256)]], ids=str)
-def test_defaults_fit_their_cards_with_any_epilogue(kernel, capability, kb, out_dtype, addends):
-    tree = sum((torch.empty(each, device="meta") for each in addends), ep.product())
-    problem = kernel.sample_problem(torch.bfloat16, 256, out_dtype=out_dtype, epilogue=tree)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize(
+    ("addends", "step"),
+    [([], 1), ([(256,)], 1), ([(256,)], 2), ([(256, 1)], 1), ([(256,), (256, 256)], 2)],
+    ids=str,
+)
+def test_defaults_fit_their_cards_with_any_epilogue(kernel, capability, kb, dtype, addends, step):
+    tensors = (torch.empty((*each, step), dtype=dtype, device="meta")[..., 0] for each in addends)
+    tree = sum(tensors, ep.product())
+    problem = kernel.sample_problem(torch.bfloat16, 256, out_dtype=dtype, epilogue=tree)
     (launch,) = kernel.plan(problem, replace(H100, capability=capability))
     resources = backends.binary_of(launch).resources
     assert 0 < resources.static_shared_bytes <= kb * 1024

@@ -1,5 +1,8 @@
 from dataclasses import dataclass, replace
 
+from torch import Tensor
+
+from gemm_lessons.backends.triton.compiler import DIVISOR
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.other_tools import triton_tiled
 from gemm_lessons.kernels.other_tools.triton_kernel import Tiles, triton_beside, triton_launch
@@ -22,16 +25,24 @@ class Config(Tiles):
         require(self.block_n >= 32, "`block_n` must be at least 32: a tile is stored in halves.")
 
 
+def _stages_given_up(problem: Matmul) -> int:
+    """Half a tile in fp32 takes a stage's room. So may any tensor that the epilogue touches."""
+
+    def is_simple_bias(x: Tensor) -> bool:
+        whole_vectors = x.numel() % DIVISOR == x.data_ptr() % DIVISOR == 0
+        return x.stride() == (1,) and x.dtype == problem.dtype and whole_vectors
+
+    others = [node.data for node in problem.epilogue.nodes("load", "store")]
+    if not all(map(is_simple_bias, others)):
+        return 2
+    return bool(others) + (problem.out.dtype != problem.dtype)
+
+
 def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
     (m, n, k), a, w, out = problem.shape, problem.a, problem.b.T, problem.out
     if k == 0:  # a descriptor cannot be empty, and a sum of zeros is as good as none
         a = w = a.new_zeros((1, k := config.block_k))
-    # The epilogue's tensors pass through shared memory too. Any with several rows cost two stages.
-    # Otherwise a bias costs one, and an fp32 result costs one.
-    others = [node.data for node in problem.epilogue.nodes("load", "store")]
-    tall = any(x.dim() == 2 and len(x) > 1 for x in others)
-    given_up = 2 if tall else bool(others) + (out.dtype != a.dtype)
-    config = replace(config, stages=max(1, config.stages - given_up))
+    config = replace(config, stages=max(1, config.stages - _stages_given_up(problem)))
     maps = (
         TensorMap(a, box=(config.block_m, config.block_k)),
         TensorMap(w, box=(config.block_n, config.block_k)),
