@@ -12,6 +12,7 @@ from gemm_lessons.measure.guarded import Guarded
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.models.card import H100
 from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.problems.shape import as_shape
 from gemm_lessons.runtime import tools
 from gemm_lessons.runtime.limits import check_launch
 
@@ -86,7 +87,7 @@ def test_cutlass_compiles_every_kind_of_leaf_to_wgmma_and_tma():
     if cutlass.absence:
         pytest.skip(cutlass.absence)
     c = torch.empty((64, 64), dtype=HALF, device="meta")
-    tree = ep.relu(0.5 * ep.product() + c + c[0] + c[0, :, None])
+    tree = ep.relu(0.5 * ep.product() * c + c + c[0] + c[0, :, None])
     (launch,) = cutlass.plan(cutlass.sample_problem(HALF, 64, epilogue=tree), H100)
     binary = backends.binary_of(launch)
     assert "wgmma.mma_async" in binary.ptx
@@ -112,6 +113,13 @@ def test_cutlass_refuses_with_the_rule_and_the_remedy(rule):
         cutlass.plan(REFUSALS[rule](), H100)
 
 
+@pytest.mark.parametrize(("shape", "group"), [(4096, 8), ("1536x3072x64", 2), ("16x4096x64", 1)])
+def test_cutlass_is_given_a_group_that_needs_no_padding(shape, group):
+    subject = Subject.of(cutlass)
+    (launch,) = subject.plan(subject.problem(as_shape(shape), H100), H100)
+    assert launch.arguments[-1] == group
+
+
 def test_with_no_gpu_cutlass_says_so_and_shows_its_recording(no_gpu):
     result = gl.check(cutlass)
     assert result
@@ -129,4 +137,4 @@ def test_with_no_nvcc_it_says_so(monkeypatch):
     monkeypatch.setattr(tools, "find_program", lambda name: None)
     assert "replayed because nvcc is not installed" in repr(gl.check(cutlass))
     with pytest.raises(gl.Unavailable, match="nvcc is not installed"):
-        _ = cutlass.configure(group=1).ptx
+        _ = cutlass.configure(cluster=1).ptx

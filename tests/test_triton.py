@@ -13,10 +13,11 @@ from gemm_lessons import backends
 from gemm_lessons.backends.triton import interpreter
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.models.card import H100
+from gemm_lessons.problems.matmul import Matmul
 
 tiled, persistent = BOTH = gl.kernel("triton_tiled"), gl.kernel("triton_persistent")
 both = pytest.mark.parametrize("kernel", BOTH, ids=repr)
-ep = gl.epilogue
+ep, X = gl.epilogue, torch.ones(16, 16).half()
 
 
 @both
@@ -63,6 +64,35 @@ def test_a_missing_mask_is_a_fault_and_the_next_call_works():
     assert (result.fault.kind, len(result.fault.lines)) == ("out of bounds", 1)
     assert "tl.store(" in str(result.fault)
     assert gl.check(tiled, 8, simulate=True)
+
+
+@pytest.mark.parametrize("access", ["tl.store", "tl.atomic_add"])
+def test_a_write_between_the_rows_of_a_view_is_a_fault(access):
+    wide = torch.zeros(8, 64)
+    careless = tiled.edit("tl.store", access).edit(
+        "data), inside)", "data), (rows < M) & (cols <= N))"
+    )
+    with pytest.raises(gl.KernelFault, match="outside every tensor"):
+        careless(*operands(tiled, (8, 32, 8), "cpu"), out=wide[:, :32])
+    assert not wide.any()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "old", "new", "said"),
+    [
+        (tiled, "dot(a_tile,", "dot(a_tile.to(tl.bfloat16),", "gets bf16 wrong"),
+        (persistent, "def gemm(", "def other(", "no attribute 'gemm'"),
+    ],
+)
+def test_what_the_interpreter_cannot_run_is_named(kernel, old, new, said):
+    with pytest.raises(gl.CompileError, match=said):
+        kernel.edit(old, new)(X, X.T)
+
+
+def test_small_tiles_keep_their_stages_beside_an_epilogue():
+    small = persistent.configure(block_m=64, block_n=64)
+    (launch,) = small.plan(Matmul.of(X, X.T, c=X, beta=1), H100)
+    assert launch.options["num_stages"] == small.config.stages
 
 
 def test_a_killed_interpreter_is_started_again():

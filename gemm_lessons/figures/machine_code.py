@@ -18,6 +18,7 @@ from gemm_lessons.measure.subject import Subject
 from gemm_lessons.models.card import H100, Card
 from gemm_lessons.models.occupancy import occupancy
 from gemm_lessons.problems.dtypes import DtypeLike
+from gemm_lessons.problems.shape import ShapeLike, as_shape
 from gemm_lessons.runtime.binary import Binary
 from gemm_lessons.runtime.device import local_card
 from gemm_lessons.runtime.plan import Launch
@@ -26,15 +27,15 @@ from gemm_lessons.runtime.toolkit import disassemble
 MULTIPLYING = re.compile(r"\b(FFMA|HMMA|HGMMA)\b")
 OUTLINED = re.compile(
     r"\b(wgmma\.\w+|mbarrier\.(?:arrive|try_wait)|cp\.async\.(?:bulk\.tensor|\w+_group|c[ag])"
-    r"|bar(?:rier)?\.sync|fence\.proxy|stmatrix)"
+    r"|bar(?:rier)?\.sync|fence\.proxy|stmatrix|ld\.global\.\w+|st\.shared)"
 )
 SHOWN = 14  # instructions of the loop
 
 
-def _compiled(subject: Subject) -> tuple[Card, Launch, Binary]:
+def _compiled(subject: Subject, shape: ShapeLike = 256) -> tuple[Card, Launch, Binary]:
     """For this machine's card if that can run it, and for the H100 if not."""
     card = H100 if subject.obstacle() else local_card() or H100
-    launch = subject.sample_launch(card)
+    launch = subject.sample_launch(card, as_shape(shape))
     return card, launch, backends.binary_of(launch)
 
 
@@ -98,11 +99,13 @@ def opcodes(kernels: Iterable[Kernel | str], *names: str, dtype: DtypeLike | Non
     return Output("[A table of instructions]", table(pd.DataFrame(columns)) + notes([remark]))
 
 
-def ptx_outline(kernels: Iterable[Kernel | str], *, dtype: DtypeLike | None = None) -> Output:
+def ptx_outline(
+    kernels: Iterable[Kernel | str], shape: ShapeLike = 256, *, dtype: DtypeLike | None = None
+) -> Output:
     """Side by side, the copies, waits and WGMMAs of the innermost PTX loop that multiplies."""
     columns = {}
     for subject in Subject.all_of(kernels, dtype):
-        names = OUTLINED.findall(_multiplying_loop(_compiled(subject)[2].ptx, subject.label))
+        names = OUTLINED.findall(_multiplying_loop(_compiled(subject, shape)[2].ptx, subject.label))
         runs = ((name, len(list(run))) for name, run in groupby(names))
         columns[subject.label] = pd.Series(f"{n} × " * (n > 1) + name for name, n in runs)
     remark = "In the order of the PTX, and with all other instructions left out."

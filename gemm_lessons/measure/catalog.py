@@ -198,7 +198,7 @@ def _other_tools_chapters() -> Iterator[Job]:
         yield from _bench([tiled, persistent, cutlass, ping_pong], shape, "fp16")
     for shape in ("16x4096x4096", "1024", "4096"):
         yield from _bench([tiled, tuned], shape, "fp16")
-    yield from _bench([tiled, persistent], "4096x4096x4104", "fp16")
+    yield from _bench([tiled, persistent, "persistent"], "4096x4096x4104", "fp16")
     yield from _bench([persistent, cutlass], "8192x4096x1024", "fp16", Terms("bias", "gelu_tanh"))
     yield from _bench([cute], 4096, "fp16")
     yield from _profile([cute], PROFILE_SHAPE, "fp16")

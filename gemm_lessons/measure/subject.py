@@ -29,7 +29,7 @@ from gemm_lessons.runtime.plan import Copy, Launch, Plan, launch_of, launches
 
 SubjectLike = Kernel | str | Callable[..., torch.Tensor]
 
-
+SAMPLE_SHAPE = Shape(256, 256, 256)
 OPERATIONS: dict[Callable[..., torch.Tensor], Operation] = {matmul: Matmul, two_gemms: TwoGemms}
 
 
@@ -143,9 +143,9 @@ class Subject:
             )
         return None
 
-    def sample_launch(self, card: Card) -> Launch:
+    def sample_launch(self, card: Card, shape: Shape = SAMPLE_SHAPE) -> Launch:
         """For reading off what a block needs. Its tensors have no memory."""
-        problem = self.problem(self.like(Shape(256, 256, 256)), card)
+        problem = self.problem(self.like(shape), card)
         return launches(self.plan(problem, card))[0]
 
     def recording_name(self, kind: str, shape: AnyShape) -> str | None:

@@ -47,6 +47,10 @@ def _nvcc() -> Path | None:
     return Path(found) if found else None
 
 
-TRITON = Tool("Triton", _triton, "in the project's folder, run: pip install '.[triton]'")
-CUTLASS = Tool("CUTLASS", _cutlass, "in the project's folder, run: pip install '.[cutlass]'")
+TRITON = Tool(
+    "Triton", _triton, "run pip install '.[triton]' in the project's folder, and restart Python"
+)
+CUTLASS = Tool(
+    "CUTLASS", _cutlass, "run pip install '.[cutlass]' in the project's folder, and restart Python"
+)
 NVCC = Tool("nvcc", _nvcc, "it comes with NVIDIA's CUDA toolkit, and needs g++")

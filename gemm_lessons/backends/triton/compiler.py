@@ -78,7 +78,10 @@ def compile_ahead(step: TritonLaunch) -> Binary:
     for path, x in _leaves(arguments):
         if type(x) is int and x == 1:
             constants[path] = x
-        elif isinstance(x, torch.Tensor) or (type(x) is int and x % DIVISOR == 0):
+        elif (
+            type(number := x.data_ptr() if torch.is_tensor(x) else x) is int
+            and not number % DIVISOR
+        ):
             multiples[path] = [["tt.divisibility", DIVISOR]]
     capability = int(step.program.architecture.removeprefix("sm_").removesuffix("a"))
     with blamed_on(step.program):

@@ -1,7 +1,7 @@
 // multicast, ordered from CUTLASS's catalogue. Nothing here runs on the GPU: it names the parts,
 // and the library puts a kernel together from them. The one function is the host's code to launch
 // it.
-#include "config.cuh"  // In, Out, BLOCK_M/N/K, CLUSTER, GROUP, PING_PONG
+#include "config.cuh"  // In, Out, BLOCK_M/N/K, CLUSTER, PING_PONG
 #include <cutlass/epilogue/collective/collective_builder.hpp>
 #include <cutlass/gemm/collective/collective_builder.hpp>
 #include <cutlass/gemm/device/gemm_universal_adapter.h>
@@ -51,7 +51,8 @@ auto strides(const T& matrix) {  // down, across, and to the next of a batch
 // a is M x K, b is given transposed as N x K, and out is M x N. It returns what went wrong, if any.
 extern "C" const char* launch(const Matrix<Element<In>>& a, const Matrix<Element<In>>& b,
                               const Matrix<Element<Out>>& out, const nodes::Tree& data,
-                              const int64& sms, bool dependent, cudaStream_t stream) {
+                              const int64& sms, const int64& group, bool dependent,
+                              cudaStream_t stream) {
   const Rows<Source> c = source(data);
   Device::Arguments arguments = {
       cutlass::gemm::GemmUniversalMode::kGemm,
@@ -60,7 +61,7 @@ extern "C" const char* launch(const Matrix<Element<In>>& a, const Matrix<Element
       {tree_arguments(data), c.data, strides(c), out.data, strides(out)},
   };
   arguments.hw_info.sm_count = sms;
-  arguments.scheduler.max_swizzle_size = GROUP;
+  arguments.scheduler.max_swizzle_size = group;  // its name for our grouped order
 
   cutlass::Status status = Device::can_implement(arguments);
   if (status == cutlass::Status::kSuccess) {

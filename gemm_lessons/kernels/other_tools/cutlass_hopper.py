@@ -1,3 +1,4 @@
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +11,7 @@ from gemm_lessons.kernels.kernel import Kernel, source_beside
 from gemm_lessons.kernels.other_tools.visitor_tree import visitor_header
 from gemm_lessons.kernels.requirements import WHOLE_CHUNKS
 from gemm_lessons.models.card import HOPPER, Card
+from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Field, HostLaunch, Plan
 from gemm_lessons.runtime.program import Program
@@ -22,7 +24,7 @@ class Config:
     block_n: int = 256
     block_k: int = 64
     cluster: int = 2  # blocks one above the other, which share b
-    group: int = 8  # the most clusters that the scheduler walks together
+    group: int = field(default=8, metadata=LAUNCH_ONLY)  # the most clusters walked together
     ping_pong: bool = False  # whether each consumer has a tile of its own
     dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
 
@@ -48,11 +50,14 @@ def launches(config: Config, problem: Matmul, program: Program, card: Card) -> P
         (x, x.stride(0) if len(x) > 1 else x.shape[1], *map(np.int32, x.shape))
         for x in (a, w, problem.out)
     ]
+    # CUTLASS pads both sides of its grid to whole groups, and then computes the padding too.
+    down, across = ceil_div(m, config.cluster * config.block_m), ceil_div(n, config.block_n)
+    group = math.gcd(config.group, down, across)
     launch = HostLaunch(
         program,
         grid=(card.sms,),
         block=(3 * WARPGROUP_SIZE,),
-        arguments=(*matrices, epilogue_argument(problem.epilogue), card.sms),
+        arguments=(*matrices, epilogue_argument(problem.epilogue), card.sms, group),
         dependent=config.dependent_launch,
     )
     return (launch,)

@@ -1,5 +1,6 @@
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 from gemm_lessons.backends.triton.compiler import DIVISOR
@@ -25,24 +26,26 @@ class Config(Tiles):
         require(self.block_n >= 32, "`block_n` must be at least 32: a tile is stored in halves.")
 
 
-def _stages_given_up(problem: Matmul) -> int:
-    """Half a tile in fp32 takes a stage's room. So may any tensor that the epilogue touches."""
+def _stages(config: Config, problem: Matmul, card: Card) -> int:
+    """As many as were asked for, unless the epilogue or an fp32 result needs their room."""
 
-    def is_simple_bias(x: Tensor) -> bool:
+    def bytes_each(x: Tensor) -> int:  # in which Triton may pass it through shared memory
         whole_vectors = x.numel() % DIVISOR == x.data_ptr() % DIVISOR == 0
-        return x.stride() == (1,) and x.dtype == problem.dtype and whole_vectors
+        return x.itemsize if x.stride() == (1,) and whole_vectors else torch.float32.itemsize
 
-    others = [node.data for node in problem.epilogue.nodes("load", "store")]
-    if not all(map(is_simple_bias, others)):
-        return 2
-    return bool(others) + (problem.out.dtype != problem.dtype)
+    others = [bytes_each(node.data) for node in problem.epilogue.nodes("load", "store")]
+    if not others and problem.out.dtype == problem.dtype:
+        return config.stages
+    buffers = config.block_m * config.block_n // 2 * (problem.out.itemsize + max(others, default=0))
+    stage = (config.block_m + config.block_n) * config.block_k * problem.dtype.itemsize
+    return max(1, min(config.stages, (card.shared_per_block - buffers) // stage))
 
 
 def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
     (m, n, k), a, w, out = problem.shape, problem.a, problem.b.T, problem.out
     if k == 0:  # a descriptor cannot be empty, and a sum of zeros is as good as none
         a = w = a.new_zeros((1, k := config.block_k))
-    config = replace(config, stages=max(1, config.stages - _stages_given_up(problem)))
+    config = replace(config, stages=_stages(config, problem, card))
     maps = (
         TensorMap(a, box=(config.block_m, config.block_k)),
         TensorMap(w, box=(config.block_n, config.block_k)),

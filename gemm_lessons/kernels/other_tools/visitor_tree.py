@@ -5,6 +5,7 @@ import torch
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.config_header import C_TYPES
 from gemm_lessons.kernels.epilogue import PRECISE, form_of, numbered
+from gemm_lessons.problems.layout import same_view
 from gemm_lessons.problems.tree import FUNCTIONS, WRITERS, Node
 from gemm_lessons.runtime.program import File
 
@@ -17,7 +18,7 @@ def visitor_header(tree: Node, out_dtype: torch.dtype) -> File:
     steps = form_of(tree)
     types: list[str] = []
     arguments: list[str] = []
-    sources = []
+    sources: list[tuple[torch.Tensor, str, str]] = []
     for node, number in numbered(tree).items():
         step = steps[number]
         field = f"data.{step.name}_{number}"
@@ -31,15 +32,18 @@ def visitor_header(tree: Node, out_dtype: torch.dtype) -> File:
         elif step.op == "load":
             leaf, element = _leaf(node, step.type), C_TYPES[node.data.dtype]
             kind, given = f"{leaf}<{element}>", f"elements({field}.data)" * (leaf != "WholeMatrix")
-            sources += [(element, field)] * (leaf == "WholeMatrix")
+            sources += [(node.data, element, field)] * (leaf == "WholeMatrix")
         else:
             kind, given = "Product", ""
         types.append(f"using V{number} = {kind};")
         arguments.append(f"  const V{number}::Arguments v{number} = {{{given}}};")
 
-    require(len(sources) <= 1, f"The epilogue must load one whole matrix at most. {REMEDY}")
+    require(
+        all(same_view(each[0], sources[0][0]) for each in sources),
+        f"The epilogue must load one whole matrix at most. {REMEDY}",
+    )
     source, matrix = "void", "{}"
-    for element, field in sources:
+    for _, element, field in sources[:1]:
         source, matrix = f"Element<{element}>", f"{{elements({field}.data), {field}.row_stride}}"
     root = len(steps) - 1
     lines = [
@@ -64,6 +68,7 @@ def _leaf(node: Node, strided: str) -> str:
     """`strided` is the type that tree.cuh gives it, which ends in its two strides."""
     if strided.endswith(", 1>"):
         return "OneRow" if strided.endswith(", 0, 1>") else "WholeMatrix"
+    require(node.data.numel() != 1, f"`{node.name}` must be a float, not a tensor of one. {REMEDY}")
     column = torch.atleast_2d(node.data)
     require(
         strided.endswith(", ANY, 0>") and column.stride(0) == 1,

@@ -1,0 +1,119 @@
+"""The process in which Triton's interpreter runs, with checks that it does not have itself."""
+
+import pickle
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gemm_lessons.backends.triton.loader import arguments_of, blamed_on, line_of, load, root_cause
+from gemm_lessons.errors import CompileError, KernelFault
+from gemm_lessons.runtime.plan import TensorMap, TritonLaunch
+
+# The builder's methods that follow pointers: what each does, and where its pointers and mask are.
+ACCESSES = {
+    "create_masked_load": ("reads", 0, 1),
+    "create_masked_store": ("writes", 0, 2),
+    "create_atomic_rmw": ("updates", 1, 3),
+    "create_atomic_cas": ("updates", 0, None),
+}
+
+_present: dict[str, np.ndarray] = {}  # the sorted "addresses" of every element of this launch
+
+
+@dataclass(frozen=True)
+class View:
+    """A tensor, as it travels."""
+
+    number: int  # of its memory
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+def mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(mapped(each, kind, change) for each in value)
+    if isinstance(value, TensorMap):
+        return replace(value, matrix=change(value.matrix))
+    return change(value) if isinstance(value, kind) else value
+
+
+def serve() -> None:
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr  # a kernel may print
+    np.seterr(all="ignore")
+    _amend_triton()
+    while True:
+        try:
+            step, arrays = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        pickle.dump(_run(step, [torch.from_numpy(each).clone() for each in arrays]), answers)
+        answers.flush()
+
+
+def _run(step: TritonLaunch, memories: list[Tensor]) -> list[np.ndarray] | Exception:
+    elements = []
+
+    def tensor_of(view: View) -> Tensor:
+        memory = memories[view.number]
+        addresses = memory.data_ptr() + memory.itemsize * torch.arange(len(memory))
+        elements.append(addresses.as_strided(view.shape, view.strides).flatten().numpy())
+        return memory.as_strided(view.shape, view.strides)
+
+    step = replace(step, arguments=mapped(step.arguments, View, tensor_of))
+    _present["addresses"] = np.unique(np.concatenate(elements)).astype(np.uint64)
+    try:
+        module = load(step.program)
+        with blamed_on(step.program):
+            module.gemm[step.grid](*arguments_of(step), **step.options)
+    except CompileError as error:
+        if not isinstance(stray := root_cause(error), _Stray):
+            return CompileError(str(error))
+        line, source = line_of(stray, step.program), step.program.source
+        where = f"at line {line} of {source.name}.\n{line:5} | {source.line(line).strip()}"
+        return KernelFault(f"Out of bounds, {where}\n{stray}", "out of bounds", (line,))
+    return [memory.numpy() for memory in memories]
+
+
+class _Stray(Exception):
+    pass
+
+
+def _guarded(access: Callable[..., Any], verb: str, pointers: int, mask: int | None) -> Any:
+    def checked(*arguments: Any, **options: Any) -> Any:
+        at, known = arguments[pointers].data, _present["addresses"]
+        at = at if mask is None else at[np.asarray(arguments[mask].data, bool)]
+        if (known.take(known.searchsorted(at), mode="clip") != at).any():
+            raise _Stray(f"It {verb} outside every tensor, where its mask is true.")
+        return access(*arguments, **options)
+
+    return checked
+
+
+def _amend_triton() -> None:
+    from triton.runtime import interpreter
+
+    builder = interpreter.interpreter_builder
+    for name, how in ACCESSES.items():
+        setattr(builder, name, _guarded(getattr(builder, name), *how))
+
+    make_value, patch = interpreter.TensorHandle.__init__, interpreter._patch_lang_tensor
+
+    def make_any_value_but_bf16(value: Any, *arguments: Any, **options: Any) -> None:
+        make_value(value, *arguments, **options)
+        if value.dtype.scalar.is_bf16():
+            raise TypeError(
+                "the interpreter gets bf16 wrong. Use the tensors' own dtype, or a GPU."
+            )
+
+    def patch_again(tensor: Any, *others: Any) -> None:
+        """Triton 3.6 makes a loop's bound of an array, which NumPy 2.4 no longer allows."""
+        patch(tensor, *others)
+        tensor.__index__ = lambda self: int(self.handle.data.item())
+
+    interpreter.TensorHandle.__init__ = make_any_value_but_bf16
+    interpreter._patch_lang_tensor = patch_again
