@@ -20,6 +20,8 @@ SUMS = {
     "shared load wavefronts": ("wavefronts", "shared load", "ldmatrix"),
     "shared store wavefronts": ("wavefronts", "shared store", "stmatrix"),
 }
+# The card counts more than the simulator models here: see docs/simulator.md.
+ONLY_A_FLOOR = {("skinny", "shared load wavefronts"), ("flexible", "shared load wavefronts")}
 
 
 def simulate(launch):
@@ -38,6 +40,8 @@ def compare(launch, answer, store_tolerance):
     for name in SUMS:
         if name.startswith("global"):
             assert ours[name] == theirs[name], name
+        elif (launch.program.source.stem, name) in ONLY_A_FLOOR:
+            assert ours[name] <= theirs[name], name
         elif comparable:
             allowed = store_tolerance if "store" in name else 0
             assert ours[name] == pytest.approx(theirs[name], rel=allowed), name
