@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import ACTIVATIONS, exact, integers, normal
+from torch._inductor import config as inductor
 
 import gemm_lessons as gl
 from gemm_lessons.problems import tree
@@ -77,6 +78,7 @@ def test_the_operator_keeps_torchs_rules(device):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
+@inductor.patch(emulate_precision_casts=True)  # or it skips roundings between what it fuses
 def test_compiles_to_one_graph_with_the_same_gradients(device, dynamic):
     inputs = leaves(device, torch.float16)
     backend = "inductor" if device.type == "cuda" else "aot_eager"  # which needs no C++ compiler
