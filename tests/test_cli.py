@@ -27,3 +27,9 @@ pytestmark = pytest.mark.usefixtures("no_gpu")
 def test_command(capsys, arguments, status, said):
     assert main(arguments.split()) == status
     assert said in "".join(capsys.readouterr())
+
+
+def test_check_with_a_shape_leaves_out_what_cannot_take_it(monkeypatch, capsys):
+    monkeypatch.setattr("gemm_lessons.cli.matmul_names", lambda: ["naive", "cutlass_hopper"])
+    assert main(["check", "--shape", "9x8x7"]) == 0
+    assert capsys.readouterr().out.count("cases passed") == 2

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from gemm_lessons.cli.doctor import doctor
 from gemm_lessons.cli.record import record
 from gemm_lessons.errors import CompileError, Unavailable, Unsupported
-from gemm_lessons.kernels.registry import kernel_names, matmul_names
+from gemm_lessons.kernels.registry import kernel, kernel_names, matmul_names
 from gemm_lessons.measure.bench import WrongResult, bench
 from gemm_lessons.measure.catalog import HEADLINE_SHAPES
 from gemm_lessons.measure.check import check
@@ -31,12 +31,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _check(kernels: list[str], shapes: list[str] | None, dtype: str | None) -> bool:
     passed = True
-    everything = [*matmul_names(), "matmul"] if shapes else [*kernel_names(), "matmul", "two_gemms"]
+    everything = [*kernel_names(), "matmul", "two_gemms"]
+    if shapes:
+        everything = [*filter(_takes_any_shape, matmul_names()), "matmul"]
     for name in kernels or everything:
         result = check(name, shapes, dtype=dtype)
         print(result, end="\n\n", flush=True)
         passed &= result.passed
     return passed
+
+
+def _takes_any_shape(name: str) -> bool:
+    """One whose tool is missing has only the recording of its usual shapes."""
+    return kernel(name).requirements.multiple == 1 and not kernel(name).absence
 
 
 def _bench(

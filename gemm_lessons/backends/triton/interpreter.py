@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -54,7 +55,7 @@ def _ask(step: TritonLaunch, memories: list[np.ndarray]) -> list[np.ndarray]:
             child.stdin.flush()
             answer = pickle.load(child.stdout)
         except BaseException as error:  # an interrupt too, or the next call would get this answer
-            child.kill()
+            _stop(child)
             _child.cache_clear()
             if isinstance(error, EOFError | OSError):
                 raise KernelFault("Triton's interpreter crashed.", "crash") from error
@@ -70,5 +71,10 @@ def _child() -> subprocess.Popen[bytes]:
     pipes: Mapping[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command = [sys.executable, "-c", _CHILD]
     child = subprocess.Popen(command, env=environment, start_new_session=True, **pipes)
-    atexit.register(child.kill)
+    atexit.register(_stop, child)
     return child
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    with suppress(BrokenPipeError), child:  # which closes its pipes, and waits for it
+        child.kill()
