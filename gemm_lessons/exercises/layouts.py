@@ -18,8 +18,9 @@ def complaint(exercise: Task, code: str) -> str | None:
     names: dict[str, Any] = dict(vars(tensor_layouts))
     try:
         exec(code, names)
+        layout = eval("layout", names)  # so that a missing one is a NameError, as in a cell
         for thread, copy in product(*map(range, wanted.shape)):
-            if (given := eval("layout", names)(thread, copy)) != wanted[thread, copy]:
+            if (given := layout(thread, copy)) != wanted[thread, copy]:
                 return (
                     f"Copy {copy} of thread {thread} goes to element {wanted[thread, copy]} in "
                     f"{exercise.original.label}, but layout({thread}, {copy}) is {given}."

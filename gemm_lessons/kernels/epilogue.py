@@ -63,6 +63,11 @@ def form_of(tree: Node) -> tuple[Step, ...]:
     )
 
 
+def result_of(form: tuple[Step, ...]) -> int:
+    """The number of the node whose value goes to `out`."""
+    return form[-1].children[0] if form[-1].op == "outputs" else len(form) - 1
+
+
 def _type(node: Node) -> str:
     if not isinstance(node.data, Tensor):
         return "Scalar" * (node.op == "scalar")
@@ -113,7 +118,6 @@ def _struct(name: str, form: tuple[Step, ...]) -> str:
         elif step.op in REDUCTIONS:
             visit.append(f"{field}.reduce({children}, row, col);")
             finish += f" {field}.finish(row); "
-    result = form[-1].children[0] if form[-1].op == "outputs" else len(form) - 1
     return "\n".join(
         [
             f"struct {name} {{",
@@ -121,7 +125,7 @@ def _struct(name: str, form: tuple[Step, ...]) -> str:
             *[""] * bool(fields),
             "  template <int WIDTH>",
             "  __device__ Values<WIDTH> visit(Values<WIDTH> v0, int row, int col) const {",
-            *(f"    {line}" for line in [*visit, f"return v{result};"]),
+            *(f"    {line}" for line in [*visit, f"return v{result_of(form)};"]),
             "  }",
             "",
             f"  static constexpr bool REDUCES = {str(bool(finish)).lower()};",

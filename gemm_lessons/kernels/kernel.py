@@ -29,9 +29,9 @@ from gemm_lessons.runtime.tools import Tool
 INCLUDE = Path(__file__).parent / "include"
 
 
-def source_beside(module_path: str) -> File:
-    """The .cu file that has the same name as a kernel's .py file."""
-    return File.read(Path(module_path).with_suffix(".cu"))
+def source_beside(module_path: str, suffix: str = ".cu") -> File:
+    """The source that has the same name as a kernel's .py file."""
+    return File.read(Path(module_path).with_suffix(suffix))
 
 
 @dataclass(frozen=True, repr=False)

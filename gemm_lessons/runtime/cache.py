@@ -1,11 +1,12 @@
 """A disk cache that is safe to damage, to share between processes and to lose."""
 
 import contextlib
+import hashlib
 import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 import platformdirs
@@ -15,6 +16,18 @@ VARIABLE = "GEMM_LESSONS_CACHE"
 
 def directory() -> Path:
     return Path(os.environ.get(VARIABLE) or platformdirs.user_cache_dir("gemm-lessons"))
+
+
+def fetch(
+    inputs: object, names: Collection[str], make: Callable[[], dict[str, bytes]]
+) -> dict[str, bytes]:
+    """The files that were made from these inputs, or else those that `make` makes now."""
+    key = hashlib.sha256(repr(inputs).encode()).hexdigest()
+    files = load(key, names)
+    if files is None:
+        files = make()
+        store(key, files)
+    return files
 
 
 def load(key: str, names: Collection[str]) -> dict[str, bytes] | None:

@@ -1,6 +1,5 @@
 """Compiles CUDA that has host code too, which NVRTC cannot, into a shared library."""
 
-import hashlib
 import re
 import subprocess
 import tempfile
@@ -16,34 +15,20 @@ from gemm_lessons.runtime.tools import CUTLASS, NVCC
 FLAGS = (
     *("-std=c++17", "-O2", "-DNDEBUG", "--expt-relaxed-constexpr"),
     "-DCUTLASS_ENABLE_GDC_FOR_SM90",  # without which its kernels ignore dependent launch
-    *(
-        "--shared",
-        "--compiler-options=-fPIC,-fno-gnu-unique",
-        "--ptxas-options=--verbose",
-        "--keep",
-    ),
+    *("--shared", "--compiler-options=-fPIC,-fno-gnu-unique"),
+    *("--ptxas-options=--verbose", "--keep"),
 )
-PRODUCTS = {"ptx": "*.ptx", "cubin": "kernel*.cubin", "library": "library.so"}
-
-
-def compile_library(program: Program) -> tuple[Binary, bytes]:
-    """Its device code, and the library. It takes a minute or so, unless it is in the cache."""
-    files = _cached(program)
-    return Binary(files["ptx"].decode(), files["cubin"], files["log"].decode()), files["library"]
+PRODUCTS = {"ptx": "*.ptx", "cubin": "{}*.cubin", "library": "library.so"}
 
 
 @cache
-def _cached(program: Program) -> dict[str, bytes]:
-    compiler = re.findall(
-        r"V[\d.]+", subprocess.check_output([NVCC.require(), "--version"], text=True)
-    )
-    library = (CUTLASS.require() / "include/cutlass/version.h").read_text(encoding="utf-8")
-    key = hashlib.sha256(repr((program, FLAGS, compiler, library)).encode()).hexdigest()
-    files = disk_cache.load(key, (*PRODUCTS, "log"))
-    if files is None:
-        files = _compile(program)
-        disk_cache.store(key, files)
-    return files
+def compile_library(program: Program) -> tuple[Binary, bytes]:
+    """Its device code, and the library. It takes a minute or so, unless it is in the cache."""
+    banner = subprocess.check_output([NVCC.require(), "--version"], text=True)
+    release = (CUTLASS.require() / "include/cutlass/version.h").read_text(encoding="utf-8")
+    inputs = program, FLAGS, re.findall(r"V[\d.]+", banner), release
+    files = disk_cache.fetch(inputs, (*PRODUCTS, "log"), lambda: _compile(program))
+    return Binary(files["ptx"].decode(), files["cubin"], files["log"].decode()), files["library"]
 
 
 def _compile(program: Program) -> dict[str, bytes]:
@@ -61,9 +46,8 @@ def _compile(program: Program) -> dict[str, bytes]:
             raise CompileError(
                 f"{program.source.name} does not compile for {program.architecture}:\n{run.stderr}"
             )
-        stem = Path(program.source.name).stem
         found = {
-            kind: next(folder.glob(pattern.replace("kernel", stem))).read_bytes()
+            kind: next(folder.glob(pattern.format(program.source.stem))).read_bytes()
             for kind, pattern in PRODUCTS.items()
         }
         return found | {"log": run.stderr.encode()}

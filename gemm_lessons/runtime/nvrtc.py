@@ -1,6 +1,5 @@
 """Compiles CUDA with NVRTC, which needs neither a GPU nor a driver."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,11 +38,8 @@ def compile_program(program: Program) -> Binary:
         flags.append("--no-cache")  # a hit in NVRTC's own cache has no resource report
     if "#include <cute/" in program.source.text:
         flags += [f"--include-path={CUTLASS.require() / 'include'}", "-default-device"]
-    key = hashlib.sha256(repr((program, flags, version())).encode()).hexdigest()
-    files = disk_cache.load(key, ("ptx", "cubin", "log"))
-    if files is None:
-        files = _compile(program, flags)
-        disk_cache.store(key, files)
+    inputs = program, flags, version()
+    files = disk_cache.fetch(inputs, ("ptx", "cubin", "log"), lambda: _compile(program, flags))
     return Binary(_text(files["ptx"]), files["cubin"], _text(files["log"]))
 
 

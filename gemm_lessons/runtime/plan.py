@@ -16,6 +16,12 @@ from gemm_lessons.runtime.program import Program
 TMA_ALIGNMENT = 16  # bytes
 
 
+def tma_row_stride(matrix: Tensor) -> int:
+    """A single row's stride means nothing to torch, but TMA still wants a legal one."""
+    rows, cols = matrix.shape
+    return matrix.stride(0) if rows > 1 else round_up(cols, TMA_ALIGNMENT // matrix.itemsize)
+
+
 @dataclass(frozen=True, eq=False)
 class TensorMap:
     """Asks TMA to copy boxes of a row-major matrix."""
@@ -26,10 +32,7 @@ class TensorMap:
 
     @property
     def row_stride(self) -> int:
-        """A single row's stride means nothing to torch, but TMA still wants a legal one."""
-        rows, cols = self.matrix.shape
-        chunk = TMA_ALIGNMENT // self.matrix.itemsize
-        return self.matrix.stride(0) if rows > 1 else round_up(cols, chunk)
+        return tma_row_stride(self.matrix)
 
 
 # A tensor is passed as a pointer. A tuple is a struct of pointers, ints and floats.

@@ -9,11 +9,9 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -68,9 +66,13 @@ def _ask(step: TritonLaunch, memories: list[np.ndarray]) -> list[np.ndarray]:
 @cache
 def _child() -> subprocess.Popen[bytes]:
     environment = child_environment() | {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
-    pipes: Mapping[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = [sys.executable, "-c", _CHILD]
-    child = subprocess.Popen(command, env=environment, start_new_session=True, **pipes)
+    child = subprocess.Popen(
+        [sys.executable, "-c", _CHILD],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=environment,
+        start_new_session=True,
+    )
     atexit.register(_stop, child)
     return child
 

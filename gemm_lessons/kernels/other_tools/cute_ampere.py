@@ -26,10 +26,6 @@ class Config(Tiles):
             self.block_k == SWIZZLE_WIDTH <= self.block_n,
             "`block_k` must be 64, which is the width of the swizzle, and `block_n` no less.",
         )
-        require(
-            min(self.block_m, self.block_n) * 8 >= self.threads,
-            f"{self.threads} threads, in rows of 8, are taller than the tile. Use fewer warps.",
-        )
 
 
 def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:

@@ -13,7 +13,7 @@ from gemm_lessons.kernels.requirements import WHOLE_CHUNKS
 from gemm_lessons.models.card import HOPPER, Card
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
-from gemm_lessons.runtime.plan import Field, HostLaunch, Plan
+from gemm_lessons.runtime.plan import Field, HostLaunch, Plan, tma_row_stride
 from gemm_lessons.runtime.program import Program
 from gemm_lessons.runtime.tools import CUTLASS, NVCC
 
@@ -45,10 +45,8 @@ def launches(config: Config, problem: Matmul, program: Program, card: Card) -> P
     (m, n, k), a, w = problem.shape, problem.a, problem.b.T
     if k == 0:  # a tensor map cannot be empty, and a sum of zeros is as good as none
         a, w = a.new_zeros((m, 8)), a.new_zeros((n, 8))
-    # A single row's stride means nothing to torch, but TMA still wants a legal one.
     matrices: list[tuple[Field, ...]] = [
-        (x, x.stride(0) if len(x) > 1 else x.shape[1], *map(np.int32, x.shape))
-        for x in (a, w, problem.out)
+        (x, tma_row_stride(x), *map(np.int32, x.shape)) for x in (a, w, problem.out)
     ]
     # CUTLASS pads both sides of its grid to whole groups, and then computes the padding too.
     down, across = ceil_div(m, config.cluster * config.block_m), ceil_div(n, config.block_n)

@@ -1,14 +1,14 @@
 """What the Triton kernels share on the host's side: their config, and their epilogue."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import torch
 
 from gemm_lessons.errors import require
 from gemm_lessons.kernels import tiling
-from gemm_lessons.kernels.epilogue import form_of
+from gemm_lessons.kernels.epilogue import Step, form_of, result_of
 from gemm_lessons.kernels.kernel import INCLUDE, Kernel
 from gemm_lessons.models.banks import WARP_SIZE
 from gemm_lessons.problems.matmul import Matmul
@@ -26,10 +26,6 @@ OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 class TritonKernel(Kernel):
     def program(self, problem: Problem, architecture: str) -> Program:
         return Program(self.file, (tree_module(problem.epilogues[-1]), *HEADERS), architecture)
-
-
-def triton_beside(module_path: str) -> File:
-    return File.read(Path(module_path).with_suffix(TRITON_SUFFIX))
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,12 @@ def triton_launch(
 
 def tree_module(tree: Node) -> File:
     """The same tree that becomes tree.cuh, as a Triton function."""
-    form, lines, taken = form_of(tree), [], 0
+    return _module(form_of(tree))
+
+
+@cache
+def _module(form: tuple[Step, ...]) -> File:
+    lines, taken = [], 0
     for number, step in enumerate(form):
         children = [f"v{child}" for child in step.children]
         first, taken = taken, taken + FIELDS.get(step.op, 0)
@@ -84,9 +85,8 @@ def tree_module(tree: Node) -> File:
             lines.append(f"v{number} = nodes.load({field}, rows, cols, inside)  # {step.name}")
         elif step.op == "store":
             lines.append(f"nodes.store({field}, {children[0]}, rows, cols, inside)  # {step.name}")
-    result = form[-1].children[0] if form[-1].op == "outputs" else len(form) - 1
     head = "import triton\nimport triton.language as tl\n\nfrom . import nodes\n\n\n@triton.jit\n"
-    body = "".join(f"    {line}\n" for line in [*lines, f"return v{result}"])
+    body = "".join(f"    {line}\n" for line in [*lines, f"return v{result_of(form)}"])
     return File(
         f"tree{TRITON_SUFFIX}", f"{head}def epilogue(v0, rows, cols, inside, data):\n{body}"
     )

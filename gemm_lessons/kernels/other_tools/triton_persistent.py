@@ -5,15 +5,16 @@ from torch import Tensor
 
 from gemm_lessons.backends.triton.compiler import DIVISOR
 from gemm_lessons.errors import require
+from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.other_tools import triton_tiled
-from gemm_lessons.kernels.other_tools.triton_kernel import Tiles, triton_beside, triton_launch
+from gemm_lessons.kernels.other_tools.triton_kernel import Tiles, triton_launch
 from gemm_lessons.kernels.requirements import TENSOR_CORES
 from gemm_lessons.kernels.tiling import count_tiles
 from gemm_lessons.models.card import HOPPER, Card
 from gemm_lessons.models.waves import fewest_blocks
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import TMA_ALIGNMENT, Plan, TensorMap
-from gemm_lessons.runtime.program import Program
+from gemm_lessons.runtime.program import TRITON_SUFFIX, Program
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def launches(config: Config, problem: Matmul, program: Program, card: Card) -> P
 
 KERNEL = replace(
     triton_tiled.KERNEL,
-    file=triton_beside(__file__),
+    file=source_beside(__file__, TRITON_SUFFIX),
     parent=triton_tiled.KERNEL,
     architectures=HOPPER,
     requirements=TENSOR_CORES,

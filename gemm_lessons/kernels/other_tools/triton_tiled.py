@@ -1,17 +1,13 @@
 from dataclasses import dataclass, replace
 
-from gemm_lessons.kernels.other_tools.triton_kernel import (
-    Tiles,
-    TritonKernel,
-    triton_beside,
-    triton_launch,
-)
+from gemm_lessons.kernels.kernel import source_beside
+from gemm_lessons.kernels.other_tools.triton_kernel import Tiles, TritonKernel, triton_launch
 from gemm_lessons.kernels.requirements import ANY_LAYOUT
 from gemm_lessons.kernels.tiling import count_tiles
 from gemm_lessons.models.card import AMPERE_ON, Card
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Argument, Plan
-from gemm_lessons.runtime.program import Program
+from gemm_lessons.runtime.program import TRITON_SUFFIX, Program
 from gemm_lessons.runtime.tools import TRITON
 
 
@@ -29,7 +25,7 @@ def launches(config: Config, problem: Matmul, program: Program, card: Card) -> P
 
 
 KERNEL = TritonKernel(
-    file=triton_beside(__file__),
+    file=source_beside(__file__, TRITON_SUFFIX),
     parent=None,
     architectures=AMPERE_ON,
     requirements=replace(ANY_LAYOUT, alignment=1),
