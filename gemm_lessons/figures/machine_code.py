@@ -73,10 +73,12 @@ def inner_loop(kernel: Kernel | str, *, dtype: DtypeLike | None = None) -> Outpu
     require(MULTIPLYING.search(busiest), f"{subject.label} multiplies nothing.")
     names = [re.sub(r"^@\S+ ", "", line).split()[0] for line in lines]
 
-    # Centred on a load from the middle, where the loop is in its stride. WGMMA has no loads.
+    # Centred on a load from the middle, where the loop is in its stride. WGMMA reads its own
+    # operands, so a load beside it is of something else.
     loads = [index for index, name in enumerate(names) if name.startswith("LD")]
-    loads = loads or [index for index, name in enumerate(names) if MULTIPLYING.match(name)]
-    first = max(0, loads[len(loads) // 2] - SHOWN // 2)
+    products = [index for index, name in enumerate(names) if MULTIPLYING.match(name)]
+    centres = loads if loads and "GMMA" not in busiest else products
+    first = max(0, centres[len(centres) // 2] - SHOWN // 2)
     rows = [code_row(escape(line)) for line in lines[first : first + SHOWN]]
     common = Counter(names).most_common(4)
     mix = ", ".join(f"{count:,} {name}" for name, count in common)
