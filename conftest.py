@@ -1,6 +1,7 @@
 """Settings for the tests and for nbval's runs of the chapters."""
 
 import gc
+import os
 
 import pytest
 import torch
@@ -10,6 +11,9 @@ RICH_OUTPUTS = ("text/html", "image/svg+xml")
 
 # The simulator keeps many small objects, and collecting less often saves a fifth of its time.
 gc.set_threshold(100_000)
+
+# A developer's own recordings would be shown in place of the book's.
+os.environ["GEMM_LESSONS_DATA"] = os.devnull
 
 
 def pytest_addoption(parser):

@@ -16,6 +16,7 @@ from gemm_lessons.measure.duels import duel
 from gemm_lessons.measure.experiments import experiment
 from gemm_lessons.measure.pitfalls import pitfall
 from gemm_lessons.measure.profile import profile
+from gemm_lessons.measure.recordings import recorded_on
 from gemm_lessons.measure.suites import suite
 from gemm_lessons.measure.timeline import timeline
 from gemm_lessons.measure.trace import trace
@@ -59,6 +60,7 @@ __all__ = [
     "patch",
     "pitfall",
     "profile",
+    "recorded_on",
     "scaled_matmul",
     "simulated_card",
     "suite",

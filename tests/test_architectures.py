@@ -8,20 +8,20 @@ import torch
 import gemm_lessons as gl
 from gemm_lessons.dispatch.planning import choose, plan
 from gemm_lessons.kernels import hopper
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.problems.folding import folded
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.binary import Resources
 from gemm_lessons.runtime.limits import check_launch
 from gemm_lessons.runtime.plan import launches
 
-SMALL_CARD = replace(H100, capability=86, shared_per_block=99 * 1024)
+SMALL_CARD = replace(BOOK_GPU, capability=86, shared_per_block=99 * 1024)
 PROBLEM = Matmul.of(torch.ones(8, 8).half(), torch.ones(8, 8).half().T)
 
 
 @pytest.mark.parametrize("capability", [75, 86, 90, 100, 120])
 def test_wgmma_only_on_hopper(capability):
-    card = replace(H100, capability=capability)
+    card = replace(BOOK_GPU, capability=capability)
     (launch,) = launches(plan(PROBLEM, card))
     assert (launch.program.source.name.removesuffix(".cu") in hopper.ORDER) == (capability == 90)
     assert launch.program.architecture == card.architecture
@@ -33,18 +33,18 @@ def test_wgmma_only_on_hopper(capability):
 @pytest.mark.parametrize(("k", "group"), [(512, 2), (8192, 8)])
 def test_a_large_result_takes_whole_rows_if_b_can_stay_in_the_l2(k, group):
     x = torch.empty((8192, k), dtype=torch.half, device="meta")
-    assert choose(Matmul.of(x, x.T), H100).kernel.config.group == group
+    assert choose(Matmul.of(x, x.T), BOOK_GPU).kernel.config.group == group
 
 
 def test_a_card_before_turing_is_refused():
     with pytest.raises(gl.Unsupported, match=r"7\.5 or later"):
-        plan(PROBLEM, replace(H100, capability=70))
+        plan(PROBLEM, replace(BOOK_GPU, capability=70))
 
 
 def test_128_kb_is_refused_on_a_99_kb_card():
-    (launch,) = launches(plan(PROBLEM, replace(H100, capability=86)))
+    (launch,) = launches(plan(PROBLEM, replace(BOOK_GPU, capability=86)))
     hungry = replace(launch, shared_bytes=128 * 1024)
-    check_launch(hungry, Resources(32, 0, 0, 0), H100)
+    check_launch(hungry, Resources(32, 0, 0, 0), BOOK_GPU)
     with pytest.raises(gl.Unsupported, match="131,072 bytes of shared memory"):
         check_launch(hungry, Resources(32, 0, 0, 0), SMALL_CARD)
 
@@ -60,7 +60,7 @@ def test_128_kb_is_refused_on_a_99_kb_card():
     ],
 )
 def test_matmul_picks_the_best_that_the_card_has(capability, dtype, name):
-    card, x = replace(H100, capability=capability), torch.ones((2, 8, 8), dtype=dtype)
+    card, x = replace(BOOK_GPU, capability=capability), torch.ones((2, 8, 8), dtype=dtype)
     assert choose(folded(x, x[0]), card).kernel.name == name
     assert choose(folded(x, x), card).kernel.name == f"batched_{name}"
 

@@ -14,7 +14,7 @@ import gemm_lessons as gl
 from gemm_lessons import backends
 from gemm_lessons.dispatch import planning
 from gemm_lessons.kernels.other_problems import strided_batch
-from gemm_lessons.models.card import CARDS, H100
+from gemm_lessons.models.card import BOOK_GPU, CARDS
 from gemm_lessons.problems.folding import folded
 from gemm_lessons.runtime.plan import Launch
 
@@ -148,7 +148,7 @@ def test_the_stages_run_on_from_one_gemm_into_the_next(k_tiles):
 def test_a_batch_longer_than_a_side_of_the_grid(monkeypatch):
     monkeypatch.setattr(strided_batch, "MAX_GRID", (2**31 - 1, 2, 2**16 - 1))
     a = draw(5, 4, 4, dtype=torch.float32)
-    (launch,) = planning.plan(problem := folded(a, a), replace(H100, sms=4))
+    (launch,) = planning.plan(problem := folded(a, a), replace(BOOK_GPU, sms=4))
     backends.run((launch,), problem)
     assert launch.grid == (1, 2, 3)
     assert torch.equal(problem.result, a @ a)

@@ -12,7 +12,7 @@ from helpers import ACTIVATIONS, one_in, sampled_capability, slow_if
 
 import gemm_lessons as gl
 from gemm_lessons.kernels.registry import matmul_names, own_names
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.runtime import cache
 from gemm_lessons.runtime.nvrtc import compile_program
 
@@ -24,7 +24,7 @@ def targets():
         usual = torch.half if torch.half in dtypes else dtypes[0]
         sampled = f"sm_{sampled_capability(kernel.name)}"
         for target, dtype in product(kernel.architectures, dtypes):
-            if target != "sm_75" or not kernel.obstacle(dtype, replace(H100, capability=75)):
+            if target != "sm_75" or not kernel.obstacle(dtype, replace(BOOK_GPU, capability=75)):
                 is_slow = target != "sm_90a" and (dtype != usual or target != sampled)
                 yield slow_if(is_slow, kernel, target, dtype, id=f"{kernel.name}-{target}-{dtype}")
 

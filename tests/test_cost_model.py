@@ -12,7 +12,7 @@ import gemm_lessons as gl
 from gemm_lessons import backends
 from gemm_lessons.measure.guarded import Guarded
 from gemm_lessons.measure.subject import Subject
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.models.cost import Cut
 from gemm_lessons.ops import cuts
 from gemm_lessons.problems.layout import LAYOUTS, by_columns
@@ -37,8 +37,8 @@ def every_path():
     paths, seen = {}, set()
     for layout in LAYOUTS:
         for shape in (Shape(8192, 8192, 512), Shape(400, 600, 16384), Shape(8, 128, 16384)):
-            for cut in cuts.cuts(shape, along_k(layout), H100):
-                one_wave = cut.waves(shape, H100) == 1
+            for cut in cuts.cuts(shape, along_k(layout), BOOK_GPU):
+                one_wave = cut.waves(shape, BOOK_GPU) == 1
                 tile = (cut.tile_m, cut.tile_n) if layout == "rc" else cut.tile_m
                 features = {
                     ("tile", tile, one_wave or cut.swapped),
@@ -50,7 +50,7 @@ def every_path():
                 if features - seen:
                     seen |= features
                     cut = cut._replace(layers=min(cut.layers, 3))
-                    kernel = cuts.kernel_for(cut, shape, along_k(layout), 2, H100)
+                    kernel = cuts.kernel_for(cut, shape, along_k(layout), 2, BOOK_GPU)
                     paths[f"{layout}, {cut}, {'one wave' if one_wave else 'many'}"] = kernel, cut
     return paths
 
@@ -111,7 +111,7 @@ def test_every_candidate_fits_the_card(shape, data):
     ranked = gl.candidates(shape, layout=layout).ranked
     assert [each.cost.total for each in ranked] == sorted(each.cost.total for each in ranked)
     for each in ranked:
-        assert each.kernel.config.shared_bytes(along_k(layout)) <= H100.shared_per_block
+        assert each.kernel.config.shared_bytes(along_k(layout)) <= BOOK_GPU.shared_per_block
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_it_chooses_as_the_chapter_says(shape, sensible):
 
 def test_a_cut_counts_its_waves_and_turns():
     cut, shape = Cut(128, 256, down=2), Shape(1536, 3072, 8200)
-    assert (cut.clusters(shape), cut.waves(shape, H100), cut.turns(shape)) == (72, 2, 129)
+    assert (cut.clusters(shape), cut.waves(shape, BOOK_GPU), cut.turns(shape)) == (72, 2, 129)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -10,7 +10,7 @@ import gemm_lessons as gl
 from gemm_lessons import backends
 from gemm_lessons.measure.guarded import Guarded
 from gemm_lessons.measure.subject import Subject
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.shape import as_shape
 from gemm_lessons.runtime import tools
@@ -78,7 +78,7 @@ def test_cute_asks_of_memory_what_swizzled_does():
 
 @pytest.mark.slow
 def test_cute_compiles_without_spills_and_fits_a_99_kb_card():
-    card = replace(H100, capability=86, shared_per_block=99 * 1024)
+    card = replace(BOOK_GPU, capability=86, shared_per_block=99 * 1024)
     launch = Subject.of(cute).sample_launch(card)
     resources = backends.binary_of(launch).resources
     check_launch(launch, resources, card)
@@ -91,7 +91,7 @@ def test_cutlass_compiles_every_kind_of_leaf_to_wgmma_and_tma():
         pytest.skip(cutlass.absence)
     c = torch.empty((64, 64), dtype=HALF, device="meta")
     tree = ep.relu(0.5 * ep.product() * c + c + c[0] + c[0, :, None])
-    (launch,) = cutlass.plan(cutlass.sample_problem(HALF, 64, epilogue=tree), H100)
+    (launch,) = cutlass.plan(cutlass.sample_problem(HALF, 64, epilogue=tree), BOOK_GPU)
     binary = backends.binary_of(launch)
     assert "wgmma.mma_async" in binary.ptx
     assert "multicast::cluster" in binary.ptx
@@ -113,13 +113,13 @@ REFUSALS = {
 @pytest.mark.parametrize("rule", REFUSALS)
 def test_cutlass_refuses_with_the_rule_and_the_remedy(rule):
     with pytest.raises(gl.Unsupported, match=rf"{rule}.*gl\.matmul"):
-        cutlass.plan(REFUSALS[rule](), H100)
+        cutlass.plan(REFUSALS[rule](), BOOK_GPU)
 
 
 @pytest.mark.parametrize(("shape", "group"), [(4096, 8), ("1536x3072x64", 2), ("16x4096x64", 1)])
 def test_cutlass_is_given_a_group_that_needs_no_padding(shape, group):
     subject = Subject.of(cutlass)
-    (launch,) = subject.plan(subject.problem(as_shape(shape), H100), H100)
+    (launch,) = subject.plan(subject.problem(as_shape(shape), BOOK_GPU), BOOK_GPU)
     assert launch.arguments[-1] == group
 
 

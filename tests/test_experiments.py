@@ -9,11 +9,11 @@ from helpers import one_in
 import gemm_lessons as gl
 from gemm_lessons.backends import simulator
 from gemm_lessons.measure.experiments import SETUPS, cycles, pipelines
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 
 
 def sink_after(trial, turns=8):
-    launch = replace(trial, constants=trial.constants | {"turns": turns}).launch(H100, "cpu")
+    launch = replace(trial, constants=trial.constants | {"turns": turns}).launch(BOOK_GPU, "cpu")
     simulator.launch(launch, {})
     return launch.arguments[1]
 

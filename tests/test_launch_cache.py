@@ -16,7 +16,7 @@ from gemm_lessons.backends import gpu
 from gemm_lessons.dispatch import cached_plan, launch_cache, planning
 from gemm_lessons.dispatch.cached_plan import CachedPlan
 from gemm_lessons.dispatch.entry import call_of
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.runtime.arguments import TENSOR_MAP_BYTES, pack_arguments
 from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import launch_of, xyz
@@ -63,7 +63,7 @@ def driver(monkeypatch):
     monkeypatch.setattr(gpu, "_load", load)
     monkeypatch.setattr(gpu, "current_context", lambda index: nullcontext())
     monkeypatch.setattr(gpu, "_tensor_map", lambda index, *numbers: describe(*numbers))
-    monkeypatch.setattr(gpu, "gpu_card", lambda index: H100)
+    monkeypatch.setattr(gpu, "gpu_card", lambda index: BOOK_GPU)
     monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: STREAM, raising=False)
     monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: 0, raising=False)
     monkeypatch.setattr(cached_plan, "_empty_strided_cuda", empty_strided)
@@ -118,7 +118,7 @@ def plain(kind):
 )
 def test_a_cached_plan_uses_the_new_tensors_and_workspaces_of_its_own(driver, make, count):
     stand_ins = (first := make(0)).stand_ins()
-    plan = planning.plan(problem := first.pose(stand_ins), H100, first.kernel)
+    plan = planning.plan(problem := first.pose(stand_ins), BOOK_GPU, first.kernel)
     cached = CachedPlan(plan, problem, stand_ins, torch.device("cuda", 0))
     for call in [make(1), make(2)] * 2:
         buffers = []
@@ -126,7 +126,7 @@ def test_a_cached_plan_uses_the_new_tensors_and_workspaces_of_its_own(driver, ma
             cached.run(call.tensors, call.addresses)
         # The plan that it is compared with gets the same memory, which must be just the right size.
         with Allocating(lambda new, buffers=buffers: as_large_as(new, buffers.pop(0))):
-            fresh = planning.plan(call.pose(), H100, call.kernel)
+            fresh = planning.plan(call.pose(), BOOK_GPU, call.kernel)
         assert driver == expected(fresh)
         assert (len(driver), buffers) == (count, [])
         driver.clear()

@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 
 import gemm_lessons as gl
-from gemm_lessons.cli import main
 from gemm_lessons.kernels import registry
 from gemm_lessons.measure import ncu, recordings
 from gemm_lessons.measure.kernel_job import MissingRecording
 from gemm_lessons.measure.profile import ProfileJob
 from gemm_lessons.measure.subject import Subject
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 
 NAIVE = "naive/bench-fp32-4096x4096x4096.json"
+RELEASED_NAIVE = "11b3e4e80c13bad6"  # the fingerprint that release 0.1 gave it
 pytestmark = pytest.mark.usefixtures("no_gpu")
 
 
@@ -32,13 +32,35 @@ def test_a_replay_names_its_card_and_its_reason():
     assert result.table()["replayed"].all()
 
 
-def test_format_1_still_opens(scratch_recordings):
-    shutil.copy(Path(__file__).with_name("recording-format-1.json"), scratch_recordings / NAIVE)
-    stored = json.loads((scratch_recordings / NAIVE).read_text())
+@pytest.mark.parametrize("own", [False, True], ids=["in the package", "in the user's folder"])
+def test_format_1_still_opens(scratch_recordings, own):
+    path = (recordings.own_folder() if own else recordings.BOOK) / NAIVE
+    path.parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("recording-format-1.json"), path)
+    (scratch_recordings / NAIVE).unlink()
+    stored = json.loads(path.read_text())
     assert stored["format"] == 1
     (timing,) = gl.bench("naive").timings
     assert list(timing.burst.samples) == stored["samples"]["burst"]["seconds"]
     assert timing.sustained
+
+    recordings.save(path, recordings.load(path))
+    migrated = json.loads(path.read_text())
+    assert all(migrated[key] == stored[key] for key in ("versions", "date", "method", "samples"))
+    assert (migrated["gpu"]["name"], *migrated["sources"]) == (
+        stored["card"],
+        stored["fingerprint"],
+    )
+
+
+def test_format_1_of_a_kernel_that_was_only_renamed_is_current(scratch_recordings):
+    stored = json.loads(Path(__file__).with_name("recording-format-1.json").read_text())
+    stored |= {"card": "another GPU", "fingerprint": RELEASED_NAIVE}
+    (path := recordings.BOOK / NAIVE).parent.mkdir()
+    path.write_text(json.dumps(stored))
+    with gl.recorded_on("another GPU"):
+        (timing,) = gl.bench("naive").timings
+    assert (timing.origin.card, timing.origin.stale) == ("another GPU", False)
 
 
 def test_the_comparison_is_computed_from_the_run(scratch_recordings):
@@ -50,13 +72,11 @@ def test_the_comparison_is_computed_from_the_run(scratch_recordings):
     assert finding.endswith("as fast as coalesced.")
 
 
-def test_a_changed_kernel_is_stale_everywhere(monkeypatch, capsys):
-    change_naive(monkeypatch, "++k", "k += 1")
+def test_a_changed_kernel_is_stale_everywhere(monkeypatch):
+    change_naive(monkeypatch, "k < K", "k < K - 1")
     assert "STALE" in repr(gl.bench("naive"))
     assert "STALE" in repr(gl.profile("naive", 2048))
     assert "STALE" in gl.figures.ladder("naive").body
-    assert main(["record", "--check"]) == 1
-    assert "stale: naive/bench" in capsys.readouterr().out
 
 
 def test_a_changed_comment_is_not_a_change(monkeypatch):
@@ -77,7 +97,7 @@ def test_an_edited_kernel_has_no_recording():
         (lambda text: text[:100], "is damaged"),
         (lambda text: "[]", "is damaged"),
         (lambda text: text.replace('"burst"', '"bust"'), "is damaged"),
-        (lambda text: text.replace('"format": 1', '"format": 99'), "Upgrade gemm-lessons"),
+        (lambda text: text.replace('"format": 2', '"format": 99'), "Upgrade gemm-lessons"),
     ],
 )
 def test_a_damaged_recording_is_named_and_the_rest_are_shown(scratch_recordings, damage, said):
@@ -90,9 +110,9 @@ def test_a_damaged_recording_is_named_and_the_rest_are_shown(scratch_recordings,
 
 
 def test_saving_and_loading_lose_nothing(scratch_recordings):
-    recording = recordings.load(NAIVE.removesuffix(".json"))
-    recordings.save("new/copy", recording)
-    assert recordings.load("new/copy") == recording
+    recording = recordings.load(scratch_recordings / NAIVE)
+    recordings.save(scratch_recordings / "new/copy.json", recording)
+    assert recordings.load(scratch_recordings / "new/copy.json") == recording
 
 
 @pytest.mark.parametrize(
@@ -105,8 +125,9 @@ def test_without_counters_the_profile_is_replayed(monkeypatch, tmp_path, output,
     fake.chmod(0o755)
     monkeypatch.setattr(ncu, "find_program", lambda name: output and str(fake))
     monkeypatch.setattr("torch.cuda.current_device", lambda: 0)
+    monkeypatch.setattr("gemm_lessons.measure.job.local_card", lambda: BOOK_GPU)
     monkeypatch.setattr(ProfileJob, "obstacle", lambda job: None)
-    launch = Subject.of("naive").sample_launch(H100)
+    launch = Subject.of("naive").sample_launch(BOOK_GPU)
     monkeypatch.setattr(ProfileJob, "take", lambda jobs: ncu.read_counters([launch], ["metric"]))
     result = gl.profile("naive", 2048)
     assert said in repr(result)

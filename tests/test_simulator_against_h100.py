@@ -40,6 +40,7 @@ def simulate(launch):
 
 
 def compare(launch, answer, store_tolerance):
+    assert answers.is_current(answer, launch), "run `python -m probes.answers` on an H100"
     ours, theirs = simulate(launch), dict(zip(answers.COUNTED, answer["counts"], strict=True))
     assert answers.digest(answers.memory_of(launch)) == answer["memory"]
     missed = []
@@ -61,12 +62,9 @@ def compare(launch, answer, store_tolerance):
 
 @pytest.mark.parametrize("name", [x for x in PROBES if x not in SWEEPS] + one_in(5, SWEEPS))
 def test_probe(name):
-    compare(PROBES[name], answers.load()[name], store_tolerance=0)
+    compare(PROBES[name], answers.load().get(name), store_tolerance=0)
 
 
 @pytest.mark.parametrize("name", one_in(2, KERNELS, first=1))  # the ragged shape of each
 def test_kernel(name):
-    answer = answers.load().get(name)
-    if answer is None or answers.fingerprint(KERNELS[name]) != answer["question"]:
-        pytest.skip("this version of the kernel has not been run on an H100")
-    compare(KERNELS[name], answer, store_tolerance=0.05)
+    compare(KERNELS[name], answers.load().get(name), store_tolerance=0.05)

@@ -12,8 +12,9 @@ from helpers import exact, integers, normal, one_in, operands, slow_if
 import gemm_lessons as gl
 from gemm_lessons import backends
 from gemm_lessons.backends.triton import interpreter
+from gemm_lessons.measure.bench import BenchJob
 from gemm_lessons.measure.subject import Subject
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.problems.matmul import Matmul
 
 tiled, persistent = BOTH = gl.kernel("triton_tiled"), gl.kernel("triton_persistent")
@@ -92,13 +93,15 @@ def test_what_the_interpreter_cannot_run_is_named(kernel, old, new, said):
 
 def test_stages_that_were_asked_for_are_kept():
     for kernel, stages in ((persistent, 3), (persistent.configure(stages=4), 4)):
-        (launch,) = kernel.plan(kernel.sample_problem(torch.half, out_dtype=torch.float32), H100)
+        (launch,) = kernel.plan(
+            kernel.sample_problem(torch.half, out_dtype=torch.float32), BOOK_GPU
+        )
         assert launch.options["num_stages"] == stages
 
 
 def test_small_tiles_keep_their_stages_beside_an_epilogue():
     small = persistent.configure(block_m=64, block_n=64)
-    (launch,) = small.plan(Matmul.of(X, X.T, c=X, beta=1), H100)
+    (launch,) = small.plan(Matmul.of(X, X.T, c=X, beta=1), BOOK_GPU)
     assert launch.options["num_stages"] == small.config.stages
 
 
@@ -115,9 +118,9 @@ def test_ptx_is_compiled_ahead_and_pipelined():
     def ptx(kernel, card):
         return backends.binary_of(Subject.of(kernel).sample_launch(card)).ptx
 
-    assert "cp.async.bulk.tensor" in ptx(persistent, H100)
-    assert "wgmma.mma_async" in ptx(tiled, H100)
-    for_ampere = ptx(tiled, replace(H100, capability=86))
+    assert "cp.async.bulk.tensor" in ptx(persistent, BOOK_GPU)
+    assert "wgmma.mma_async" in ptx(tiled, BOOK_GPU)
+    for_ampere = ptx(tiled, replace(BOOK_GPU, capability=86))
     assert "cp.async.cg" in for_ampere
     assert "mma.sync" in for_ampere
 
@@ -134,7 +137,7 @@ def test_defaults_fit_their_cards_with_any_epilogue(kernel, capability, kb, dtyp
     tensors = (torch.empty((*each, step), dtype=dtype, device="meta")[..., 0] for each in addends)
     tree = sum(tensors, ep.product())
     problem = kernel.sample_problem(torch.bfloat16, 256, out_dtype=dtype, epilogue=tree)
-    (launch,) = kernel.plan(problem, replace(H100, capability=capability))
+    (launch,) = kernel.plan(problem, replace(BOOK_GPU, capability=capability))
     resources = backends.binary_of(launch).resources
     assert 0 < resources.static_shared_bytes <= kb * 1024
     assert addends or resources.spill_bytes == 0
@@ -147,7 +150,7 @@ def test_a_compile_error_quotes_the_line():
 
 def test_a_comment_is_no_change_but_a_floor_division_is():
     def fingerprint(kernel):
-        return Subject.of(kernel).fingerprint(gl.suite()[0])
+        return BenchJob(Subject.of(kernel), gl.suite()[0]).fingerprint(BOOK_GPU)
 
     assert fingerprint(persistent.edit("# Half a", "# One half of a")) == fingerprint(persistent)
     assert fingerprint(persistent.edit("BLOCK_N // 2", "BLOCK_N // 4")) != fingerprint(persistent)
@@ -155,7 +158,7 @@ def test_a_comment_is_no_change_but_a_floor_division_is():
 
 
 def test_a_card_that_is_too_old_uses_the_interpreter(monkeypatch):
-    turing = replace(H100, name="a T4", capability=75)
+    turing = replace(BOOK_GPU, name="a T4", capability=75)
     monkeypatch.setattr("gemm_lessons.measure.subject.local_card", lambda: turing)
     said = "Triton's interpreter, because triton_tiled needs compute capability 8.0"
     assert said in repr(gl.check(tiled, 8, dtype="fp16"))

@@ -15,7 +15,7 @@ from gemm_lessons.backends import timer
 from gemm_lessons.backends.simulator.card import current_card
 from gemm_lessons.dispatch import launch_cache, planning, tuning, tuning_file
 from gemm_lessons.dispatch.entry import call_of
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.problems.grouped import Grouped
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime import cache
@@ -41,16 +41,16 @@ def stored(card):
 
 
 def test_format_1_still_opens():
-    shutil.copy(FORMAT_1, tuning_file.path_for(H100.name))
-    assert stored(H100).kernel.label == WINNER.label
-    other = tuning_file.load(H100.name, "512x512x512, cr, bf16 to fp32, product")
+    shutil.copy(FORMAT_1, tuning_file.path_for(BOOK_GPU.name))
+    assert stored(BOOK_GPU).kernel.label == WINNER.label
+    other = tuning_file.load(BOOK_GPU.name, "512x512x512, cr, bf16 to fp32, product")
     assert other.config == gl.kernel("flexible").configure(block_m=64, layers=2).config
 
 
 def test_a_winner_is_for_one_card_and_one_problem_and_only_when_asked_for():
     a, b = operands()
     tuning_file.save(current_card().name, KEY, WINNER, 1.0)
-    assert not stored(H100).tuned
+    assert not stored(BOOK_GPU).tuned
     assert not gl.explain(gl.matmul, a, b).tuned
     with gl.autotune():
         assert gl.explain(gl.matmul, a, b).kernel.label == WINNER.label
@@ -62,7 +62,7 @@ def test_a_winner_is_for_one_number_of_groups():
     def key(groups):
         a, offsets = integers(16, 32), torch.full((groups,), 16).int()
         return tuning.key_of(
-            planning.choose(Grouped.of(a, a.T.repeat(groups, 1, 1), offsets), H100)
+            planning.choose(Grouped.of(a, a.T.repeat(groups, 1, 1), offsets), BOOK_GPU)
         )
 
     assert key(2) != key(3)

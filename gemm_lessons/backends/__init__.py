@@ -14,6 +14,7 @@ from gemm_lessons.errors import Unsupported
 from gemm_lessons.models.card import Card
 from gemm_lessons.problems.checks import check_memory
 from gemm_lessons.problems.problem import Problem
+from gemm_lessons.runtime import elf
 from gemm_lessons.runtime.binary import Binary
 from gemm_lessons.runtime.device import gpu_card
 from gemm_lessons.runtime.nvcc import compile_library
@@ -82,6 +83,15 @@ def binary_of(launch: Launch) -> Binary:
     if isinstance(launch, HostLaunch):
         return compile_library(launch.program)[0]
     return compile_program(launch.program)
+
+
+def machine_code_of(launch: Launch) -> list[object]:
+    """Of every kernel that it may run, and of any host code that launches it."""
+    variants = compiler.variants(launch) if isinstance(launch, TritonLaunch) else [launch]
+    code: list[object] = [binary_of(each).machine_code for each in variants]
+    if isinstance(launch, HostLaunch):
+        code += elf.digests(compile_library(launch.program)[1], ".text")
+    return code
 
 
 def stand_in(launch: Launch) -> str | None:

@@ -117,5 +117,6 @@ def _parser() -> argparse.ArgumentParser:
         "--check", dest="only_check", action="store_true", help="only list them; needs no GPU"
     )
     mode.add_argument("--all", dest="everything", action="store_true", help="make every one anew")
+    sub.add_argument("--book", action="store_true", help="the package's own, and not yours")
     sub.set_defaults(command=record)
     return parser

@@ -9,7 +9,9 @@ import torch
 
 from gemm_lessons.errors import CompileError, Unavailable
 from gemm_lessons.kernels.registry import kernel, kernel_names
-from gemm_lessons.measure.catalog import catalog, defect
+from gemm_lessons.measure.catalog import catalog
+from gemm_lessons.measure.job import defect
+from gemm_lessons.measure.recordings import recorded_gpus
 from gemm_lessons.measure.subject import Subject
 from gemm_lessons.runtime import cache, nvrtc, toolkit
 from gemm_lessons.runtime.device import import_cupy, local_card
@@ -109,4 +111,4 @@ def _recordings() -> str:
     jobs = catalog()
     if defects := sum(defect(job) is not None for job in jobs):
         raise Unavailable(f"{defects} are missing or stale: see `gemm-lessons record --check`.")
-    return f"all {len(jobs)} are current"
+    return f"all {len(jobs)} are current, on {' or '.join(recorded_gpus())}"

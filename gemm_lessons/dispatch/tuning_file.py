@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import re
 import warnings
 from dataclasses import asdict
 from pathlib import Path
@@ -12,13 +11,14 @@ from typing import Any
 from gemm_lessons.errors import Unavailable, Unsupported
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import kernel
+from gemm_lessons.models.card import file_name_for
 from gemm_lessons.runtime import cache
 
 FORMAT = 1
 
 
 def path_for(card: str) -> Path:
-    return cache.directory() / "tuning" / f"{re.sub(r'[^A-Za-z0-9]+', '-', card)}.json"
+    return cache.directory() / "tuning" / f"{file_name_for(card)}.json"
 
 
 def load(card: str, key: str) -> Kernel | None:

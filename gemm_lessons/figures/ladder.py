@@ -16,7 +16,7 @@ ROOMY = 0.7  # a longer bar has its label inside, clear of cuBLAS's line
 
 
 def ladder(through: str | None = None, *, live: bool = False) -> Output:
-    """The kernels up to the one named, from the H100's recordings or else measured `live`."""
+    """The kernels up to the one named, from recordings or else measured `live`."""
     names = kernel_names()
     names = names[: names.index(kernel(through).name) + 1] if through else names
     names = [name for name in names if name in matmul_names()]
@@ -27,7 +27,8 @@ def ladder(through: str | None = None, *, live: bool = False) -> Output:
 
 
 def _chart(timings: tuple[Timing, ...], newest: str | None = None) -> str:
-    panels = [list(group) for _, group in groupby(timings, key=lambda timing: timing.dtype)] or [[]]
+    groups = groupby(timings, key=lambda timing: (timing.dtype, timing.origin.card))
+    panels = [list(group) for _, group in groups] or [[]]
     with style.chart(0.6 + 0.4 * len(panels) + 0.27 * len(timings)) as figure:
         heights = [len(panel) or 1 for panel in panels]
         axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]

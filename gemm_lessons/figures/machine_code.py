@@ -15,7 +15,7 @@ from gemm_lessons.figures.listings import code_block, code_row
 from gemm_lessons.figures.output import Output, notes, table
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.measure.subject import Subject
-from gemm_lessons.models.card import H100, Card
+from gemm_lessons.models.card import BOOK_GPU, Card
 from gemm_lessons.models.occupancy import occupancy
 from gemm_lessons.problems.dtypes import DtypeLike
 from gemm_lessons.problems.shape import ShapeLike, as_shape
@@ -34,7 +34,7 @@ SHOWN = 14  # instructions of the loop
 
 def _compiled(subject: Subject, shape: ShapeLike = 256) -> tuple[Card, Launch, Binary]:
     """For this machine's card if that can run it, and for the H100 if not."""
-    card = H100 if subject.obstacle() else local_card() or H100
+    card = BOOK_GPU if subject.obstacle() else local_card() or BOOK_GPU
     launch = subject.sample_launch(card, as_shape(shape))
     return card, launch, backends.binary_of(launch)
 

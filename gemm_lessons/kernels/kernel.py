@@ -14,7 +14,7 @@ from gemm_lessons.errors import Unsupported, require, unknown
 from gemm_lessons.kernels.config_header import config_header
 from gemm_lessons.kernels.epilogue import batch_header, tree_header
 from gemm_lessons.kernels.requirements import Requirements
-from gemm_lessons.models.card import AMPERE_ON, H100, Architectures, Card
+from gemm_lessons.models.card import AMPERE_ON, BOOK_GPU, Architectures, Card
 from gemm_lessons.problems.batched import Batched
 from gemm_lessons.problems.dtypes import dtype_name
 from gemm_lessons.problems.examples import Source, example
@@ -149,7 +149,7 @@ class Kernel:
     def _sample(self) -> Binary:
         """The plain product in the first dtype, for this machine's card or else for the H100."""
         card, dtype = local_card(), self.requirements.dtypes[0]
-        card = card if card and not self.obstacle(dtype, card) else H100
+        card = card if card and not self.obstacle(dtype, card) else BOOK_GPU
         return backends.binary_of(launches(self.plan(self.sample_problem(dtype, 64), card))[0])
 
     def sample_problem(self, dtype: torch.dtype, side: int = 8, **options: Any) -> Problem:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gemm_lessons.dispatch.choice import Candidate
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.ops.choice import shortlist
 from gemm_lessons.problems.layout import LAYOUTS, by_columns
 from gemm_lessons.problems.shape import Shape, ShapeLike, as_shape
@@ -54,4 +54,4 @@ class Candidates:
 def candidates(shape: ShapeLike, *, layout: str = "rc") -> Candidates:
     """The cost model's best configs for a 16-bit product on an H100, whatever card is here."""
     size, (a_by_columns, b_by_columns) = as_shape(shape), by_columns(layout)
-    return Candidates(size, layout, shortlist(size, (not a_by_columns, b_by_columns), 2, H100))
+    return Candidates(size, layout, shortlist(size, (not a_by_columns, b_by_columns), 2, BOOK_GPU))

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import product
 
-from gemm_lessons.errors import Unavailable
 from gemm_lessons.kernels import other_tools
 from gemm_lessons.kernels.registry import kernel, matmul_names
 from gemm_lessons.measure.bench import LADDER_SHAPE, BenchJob
@@ -261,14 +260,3 @@ def _results_page() -> Iterator[Job]:
 def _briefly(subject: Subject, shapes: Iterable[ShapeLike]) -> Iterator[Job]:
     """For shapes that are shown only among many others."""
     return (BenchJob(subject, as_shape(each), False, BRIEF_ROUNDS) for each in shapes)
-
-
-def defect(job: Job) -> str | None:
-    """What is wrong with a job's recording, if anything is."""
-    try:
-        recording = job.load()
-    except Unavailable as error:
-        return f"missing: {job.name}: {error}"
-    if recording.fingerprint != job.fingerprint():
-        return f"stale: {job.name}: the code has changed since {recording.date}"
-    return None

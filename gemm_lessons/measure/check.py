@@ -15,7 +15,7 @@ from gemm_lessons.measure.job import Origin, replay
 from gemm_lessons.measure.kernel_job import KernelJob
 from gemm_lessons.measure.recordings import Samples
 from gemm_lessons.measure.subject import Subject, SubjectLike
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.problems.convolution import Convolution
 from gemm_lessons.problems.dtypes import DtypeLike, dtype_name
 from gemm_lessons.problems.examples import PLAIN, Terms, example
@@ -116,7 +116,7 @@ def check(
     subject = Subject.of(kernel, dtype)
     usual = _usual_shapes(subject)
     sizes = usual if shapes is None else as_shapes(shapes, subject.operation.SHAPE)
-    reason, stand_in = subject.obstacle(), backends.stand_in(subject.sample_launch(H100))
+    reason, stand_in = subject.obstacle(), backends.stand_in(subject.sample_launch(BOOK_GPU))
     absence = subject.kernel and subject.kernel.absence
     if absence or (reason and not stand_in and not simulate):
         why = absence or f"{reason} and the simulator cannot run {subject.label}"

@@ -1,14 +1,17 @@
-"""A measurement is made on this machine if it can be, and read from its recording if not."""
+"""A measurement is made on this machine if it can be, and read from a recording if not."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar, Self, TypeVar
 
-from gemm_lessons.errors import Unavailable
-from gemm_lessons.measure import recordings
+from gemm_lessons.errors import CompileError, Unavailable, Unsupported
+from gemm_lessons.measure import fingerprints, recordings
 from gemm_lessons.measure.recordings import Recording, Samples
+from gemm_lessons.models.card import BOOK_GPU, Card
 from gemm_lessons.runtime.device import NO_GPU, local_card
+from gemm_lessons.runtime.plan import Copy, Launch
 
 
 class Job(ABC):
@@ -26,9 +29,12 @@ class Job(ABC):
     def method(self) -> str:
         return self.METHOD
 
-    def fingerprint(self) -> str:
-        """Changes when the code being measured does. Empty when that code is not ours."""
-        return ""
+    def plan(self, card: Card) -> Iterable[Launch | Copy]:
+        """Whatever it would run there that is ours. The tensors have no memory."""
+        return ()
+
+    def fingerprint(self, card: Card) -> str:
+        return fingerprints.of_source(self.plan(card))
 
     def obstacle(self) -> str | None:
         """Why it cannot be measured on this machine, if it cannot."""
@@ -39,15 +45,30 @@ class Job(ABC):
     def take(cls, jobs: Sequence[Self]) -> list[Samples]:
         """Measure these together, in one run. May raise Unavailable."""
 
-    @classmethod
-    def record(cls, jobs: Sequence[Self]) -> list[Recording]:
-        taken = zip(jobs, cls.take(jobs), strict=True)
-        return [Recording.made_here(job.method, job.fingerprint(), data) for job, data in taken]
-
-    def load(self) -> Recording:
+    def stored_in(self, folder: Path) -> dict[Path, Recording]:
         if self.name is None:
             raise Unavailable("an edited kernel has no recording")
-        return recordings.load(self.name, self.SAMPLES)
+        paths = recordings.paths_of(self.name, folder)
+        return {path: recordings.load(path, self.SAMPLES) for path in paths}
+
+    def current_among(self, stored: Sequence[Recording]) -> list[Recording]:
+        """Those of today's code. One that lists several sources vouches for each of them."""
+
+        def sources(recording: Recording) -> set[tuple[int, str]]:
+            return {(recording.gpu.capability, source) for source in recording.sources}
+
+        current = {x for each in stored if self._is_of_todays_code(each) for x in sources(each)}
+        return [each for each in stored if current & sources(each)]
+
+    def _is_of_todays_code(self, recording: Recording) -> bool:
+        """The source is tried first, so that it does not matter which compiler a reader has."""
+        try:
+            return self.fingerprint(recording.gpu) in recording.sources or (
+                bool(recording.machine_code)
+                and fingerprints.of_machine_code(self.plan(recording.gpu)) in recording.machine_code
+            )
+        except (Unavailable, Unsupported, CompileError):
+            return False
 
 
 @dataclass(frozen=True)
@@ -82,9 +103,9 @@ def obtain(jobs: Sequence[AnyJob]) -> list[Result | Unavailable]:
     live = [job for job in jobs if obstacles[job] is None]
     results = {}
     try:
-        made = type(live[0]).record(live) if live else []
-        for job, recording in zip(live, made, strict=True):
-            results[job] = Result(recording.samples, Origin(recording.card, recording.date))
+        if live and (card := local_card()):
+            for job, samples in zip(live, type(live[0]).take(live), strict=True):
+                results[job] = Result(samples, Origin(card.name, recordings.today()))
     except Unavailable as error:
         obstacles |= dict.fromkeys(live, str(error))
     return [results.get(job) or replay(job, str(obstacles[job])) for job in jobs]
@@ -99,8 +120,30 @@ def obtain_one(job: Job) -> Result:
 
 def replay(job: Job, because: str = "") -> Result | Unavailable:
     try:
-        recording = job.load()
+        recording, current = best_recording(job)
     except Unavailable as error:
         return Unavailable(f"{job} was not measured: {because and f'{because}, and '}{error}.")
-    stale = recording.fingerprint != job.fingerprint()
-    return Result(recording.samples, Origin(recording.card, recording.date, because, stale))
+    origin = Origin(recording.gpu.name, recording.date, because, stale=not current)
+    return Result(recording.samples, origin)
+
+
+def best_recording(job: Job, book_only: bool = False) -> tuple[Recording, bool]:
+    """And whether it is current. Those that are come first, then this GPU's, then the user's."""
+    own = [] if book_only else [*job.stored_in(recordings.own_folder()).values()]
+    book = job.stored_in(recordings.BOOK).values()
+    stored = [*own, *sorted(book, key=lambda each: each.gpu.name != BOOK_GPU.name)]
+    wanted = [each for each in stored if recordings.is_wanted(each.gpu.name)]
+    if not wanted:
+        raise Unavailable(f"there is no recording of it{' on that GPU' * bool(stored)}")
+    current, here = job.current_among(stored), local_card()
+    best = min(wanted, key=lambda x: (x not in current, not here or x.gpu.name != here.name))
+    return best, best in current
+
+
+def defect(job: Job, book_only: bool = False) -> str | None:
+    """What is wrong with the recording that would be shown, if anything is."""
+    try:
+        recording, current = best_recording(job, book_only)
+    except Unavailable as error:
+        return f"missing: {job.name}: {error}"
+    return None if current else f"stale: {job.name}: the code has changed since {recording.date}"

@@ -8,8 +8,10 @@ from typing import ClassVar, TypeVar
 from gemm_lessons.errors import Unavailable
 from gemm_lessons.measure.job import Job, Result, obtain, replay
 from gemm_lessons.measure.subject import Subject
+from gemm_lessons.models.card import Card
 from gemm_lessons.problems.dtypes import dtype_name
 from gemm_lessons.problems.shape import AnyShape
+from gemm_lessons.runtime.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class KernelJob(Job):
     def name(self) -> str | None:
         return self.subject.recording_name(self.KIND, self.shape)
 
-    def fingerprint(self) -> str:
-        return self.subject.fingerprint(self.shape)
+    def plan(self, card: Card) -> Plan:
+        return self.subject.plan(self.subject.problem(self.shape, card), card)
 
     def obstacle(self) -> str | None:
         return self.subject.obstacle()

@@ -16,6 +16,7 @@ from gemm_lessons.measure.benchmark import significant
 from gemm_lessons.measure.inputs import cublas_call, rotating_problems
 from gemm_lessons.measure.job import Job, Origin, obtain_one
 from gemm_lessons.measure.recordings import Samples
+from gemm_lessons.models.card import Card
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.shape import Shape
@@ -95,7 +96,7 @@ class PitfallJob(Job):
     def name(self) -> str:
         return f"card/pitfall-{self.title.lower().replace(' ', '-')}"
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, card: Card) -> str:
         return "x".join(map(str, EXPERIMENTS[self.title].shape))
 
     @classmethod

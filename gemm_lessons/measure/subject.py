@@ -1,6 +1,5 @@
 """What can be checked and measured: a named kernel, or an operation with whichever it chooses."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
@@ -15,7 +14,7 @@ from gemm_lessons.errors import Unsupported, require
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import KERNELS, kernel
 from gemm_lessons.kernels.requirements import Requirements
-from gemm_lessons.models.card import H100, Card
+from gemm_lessons.models.card import BOOK_GPU, Card
 from gemm_lessons.problems.batched import Batched
 from gemm_lessons.problems.convolution import Convolution
 from gemm_lessons.problems.dtypes import DtypeLike, as_dtype, dtype_name
@@ -29,7 +28,7 @@ from gemm_lessons.problems.scaled import Scaled
 from gemm_lessons.problems.shape import AnyShape, Shape, resembling
 from gemm_lessons.problems.two_gemms import TwoGemms
 from gemm_lessons.runtime.device import NO_GPU, local_card
-from gemm_lessons.runtime.plan import Copy, Launch, Plan, launch_of, launches
+from gemm_lessons.runtime.plan import Copy, Launch, Plan, launches
 from gemm_lessons.runtime.tools import TRITON, triton_only_interprets
 
 SubjectLike = Kernel | str | Callable[..., torch.Tensor]
@@ -68,7 +67,7 @@ class Subject:
         if not isinstance(chosen, Kernel):
             raise Unsupported(f"{subject!r} is not a kernel. Pass a kernel, its name or gl.matmul.")
         result = cls(chosen, chosen.operation, as_dtype(dtype or chosen.requirements.dtypes[0]))
-        if obstacle := chosen.obstacle(result.dtype, H100):
+        if obstacle := chosen.obstacle(result.dtype, BOOK_GPU):
             raise Unsupported(f"{obstacle}. Pass another `dtype`.")
         return result._with(terms)
 
@@ -121,8 +120,8 @@ class Subject:
         """The same in another layout, or launched the ordinary way."""
         result = replace(self, layout=layout, dependent_launch=dependent_launch)
         if layout is not None:
-            result.sample_launch(H100)  # a named kernel refuses a layout that it does not take
-        is_own = result.requirements(H100) == self.requirements(H100)
+            result.sample_launch(BOOK_GPU)  # a named kernel refuses a layout that it does not take
+        is_own = result.requirements(BOOK_GPU) == self.requirements(BOOK_GPU)
         require(
             is_own or self.operation in (Matmul, Batched, TwoGemms),
             f"{self.label} is measured only in its own layout. Leave `layout` out.",
@@ -194,10 +193,6 @@ class Subject:
         parts += ["independent"] * (not self.dependent_launch)
         return f"{name}/{'-'.join(parts).replace('=', '_')}"
 
-    def fingerprint(self, shape: AnyShape) -> str:
-        """Of the code, config and launch geometry that the H100 would run, comments aside."""
-        return fingerprint_of(self.plan(self.problem(shape, H100), H100))
-
 
 def functions() -> list[ProblemType]:
     """The problems that the public functions pose, in the book's order."""
@@ -211,14 +206,6 @@ def _public_names() -> dict[ProblemType, list[object]]:
     for function, operation in BY_FUNCTION.items():
         names.setdefault(operation.problem, []).extend((function, operation.name))
     return names
-
-
-def fingerprint_of(plan: Iterable[Launch | Copy]) -> str:
-    steps = [
-        ([file.tokens() for file in step.program.files], step.geometry) if step else "copy"
-        for step in map(launch_of, plan)
-    ]
-    return hashlib.sha256(repr(steps).encode()).hexdigest()[:16]
 
 
 def _independent(step: Launch | Copy) -> Launch | Copy:

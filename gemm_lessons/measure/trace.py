@@ -18,7 +18,7 @@ from gemm_lessons.dispatch.operation import BY_FUNCTION
 from gemm_lessons.errors import require, unknown
 from gemm_lessons.measure.merging import keeps_shared_accesses
 from gemm_lessons.measure.subject import Subject, SubjectLike
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.ops.matmul import matmul
 from gemm_lessons.problems.layout import cloned
 from gemm_lessons.problems.problem import Problem
@@ -122,7 +122,7 @@ def trace(kernel: SubjectLike, *operands: Any, block: int = 0, **options: Any) -
 def trace_example(subject: Subject, like: Shape, block: int = 0) -> Trace:
     """On made-up tensors, in the kernel's own layout."""
     subject.check_size(shape := subject.like(like))
-    return _trace(subject, subject.problem(shape, H100, "cpu"), block)
+    return _trace(subject, subject.problem(shape, BOOK_GPU, "cpu"), block)
 
 
 def _trace(subject: Subject, problem: Problem, block: int) -> Trace:

@@ -1,5 +1,6 @@
 """What the package needs to know about a GPU."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -66,10 +67,14 @@ class Card:
         return max(1, usable // size)
 
 
+def file_name_for(gpu_name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", gpu_name)
+
+
 KB, MB = 2**10, 2**20
 
 # The card that the book's recordings come from.
-H100 = Card("NVIDIA H100 80GB HBM3", 90, 132, 2048, 65536, 228 * KB, 227 * KB, 50 * MB)
+BOOK_GPU = Card("NVIDIA H100 80GB HBM3", 90, 132, 2048, 65536, 228 * KB, 227 * KB, 50 * MB)
 
 # One card of each known capability, from NVIDIA's specifications.
 CARDS = {
@@ -77,7 +82,7 @@ CARDS = {
     "A100": Card("an A100", 80, 108, 2048, 65536, 164 * KB, 163 * KB, 40 * MB),
     "RTX 30": Card("an RTX 3090", 86, 82, 1536, 65536, 100 * KB, 99 * KB, 6 * MB),
     "RTX 40": Card("an RTX 4090", 89, 128, 1536, 65536, 100 * KB, 99 * KB, 72 * MB),
-    "H100": H100,
+    "H100": BOOK_GPU,
     "B200": Card("a B200", 100, 148, 2048, 65536, 228 * KB, 227 * KB, 126 * MB),
     "RTX 50": Card("an RTX 5090", 120, 170, 1536, 65536, 100 * KB, 99 * KB, 96 * MB),
 }

@@ -1,7 +1,7 @@
 """Orders of tiles, and what each reads from DRAM. The orders mirror those of the kernels."""
 
 from gemm_lessons.errors import require, unknown
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import ShapeLike, as_shape
 
@@ -51,8 +51,8 @@ def dram_reads(
     order: str,
     group: int = 16,
     *,
-    wave: int = 2 * H100.sms,
-    l2_bytes: int = H100.l2_bytes,
+    wave: int = 2 * BOOK_GPU.sms,
+    l2_bytes: int = BOOK_GPU.l2_bytes,
 ) -> int:
     """The bytes that 128 × 128 tiles of 16-bit operands read, if a wave moves along K in step.
 

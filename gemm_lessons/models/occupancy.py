@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gemm_lessons.errors import require
 from gemm_lessons.models.banks import WARP_SIZE
-from gemm_lessons.models.card import H100, Card
+from gemm_lessons.models.card import BOOK_GPU, Card
 from gemm_lessons.problems.layout import ceil_div, round_up
 
 REGISTER_GRAIN = 8  # a thread's registers are handed out in eights
@@ -32,7 +32,7 @@ class Occupancy:
         return min(self.limits, key=self.limits.__getitem__)
 
 
-def occupancy(threads: int, registers: int, shared_bytes: int, card: Card = H100) -> Occupancy:
+def occupancy(threads: int, registers: int, shared_bytes: int, card: Card = BOOK_GPU) -> Occupancy:
     """For blocks of that many threads, with `registers` for each and `shared_bytes` in all."""
     require(threads > 0 and shared_bytes >= 0, "A block needs threads, and no negative memory.")
     warps = ceil_div(threads, WARP_SIZE)

@@ -1,10 +1,11 @@
 """A compiled kernel, and what can be read from it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 from gemm_lessons.errors import CompileError
+from gemm_lessons.runtime import elf
 
 _ENTRY = re.compile(r"\.entry\s+(\w+)\s*\(([^)]*)\)")
 _PARAMETER = re.compile(r"\.param\s+(?:\.align\s+\d+\s+)?\.([a-z]\d+)\s[^,\[]*(?:\[(\d+)\])?")
@@ -52,6 +53,13 @@ class Binary:
             Parameter(kind, int(kind[1:]) // 8 * int(count or 1))
             for kind, count in _PARAMETER.findall(self._signature[1])
         )
+
+    @cached_property
+    def machine_code(self) -> tuple[object, ...]:
+        """Its instructions, constants and needs, in a form that holds no names."""
+        cluster = re.findall(r"\.reqnctapercluster ([\d, ]+)", self.ptx)
+        sections = elf.digests(self.cubin, ".text", ".nv.constant", ".nv.global.init")
+        return sections, astuple(self.resources), [each.size for each in self.parameters], cluster
 
     @cached_property
     def resources(self) -> Resources:

@@ -1,6 +1,8 @@
 """The card's answers. To take those that are missing or stale, run this on an H100:
 
 PYTHONPATH=tests python -m probes.answers
+
+Where the source has changed but not its machine code, that needs no GPU.
 """
 
 import datetime
@@ -11,6 +13,7 @@ import numpy as np
 import torch
 
 from gemm_lessons.backends import gpu
+from gemm_lessons.measure import fingerprints
 from gemm_lessons.measure.ncu import read_counters
 from gemm_lessons.measure.profile import COUNTERS
 from gemm_lessons.runtime.plan import mapped, tensors_in
@@ -32,10 +35,14 @@ def digest(data):
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def fingerprint(launch):
-    """Of the question: the code, the geometry and the tensors' contents."""
-    code = [file.tokens() for file in launch.program.files], launch.grid, launch.block
-    return digest(repr(code).encode() + memory_of(launch).tobytes())
+def questions(launch):
+    """Fingerprints of the tensors' contents with the source, and then with the machine code."""
+    for fingerprint in (fingerprints.of_source, fingerprints.of_machine_code):
+        yield digest(fingerprint([launch]).encode() + memory_of(launch).tobytes())
+
+
+def is_current(answer, launch):
+    return answer is not None and any(each in answer["questions"] for each in questions(launch))
 
 
 def load():
@@ -57,20 +64,29 @@ def on_the_card(launch):
     return mapped(launch, torch.Tensor, move)
 
 
-def record():
-    launches, answers = probes() | kernel_launches(), load()
-    questions = {name: fingerprint(launch) for name, launch in launches.items()}
-    new = [name for name in launches if answers.get(name, {}).get("question") != questions[name]]
-    counters = read_counters([on_the_card(launches[name]) for name in new], COUNTED.values())
-    for name, counted in zip(new, counters, strict=True):
-        gpu.launch(ran := on_the_card(launches[name]), 0)
+def measured(launches):
+    counters = read_counters([on_the_card(each) for each in launches.values()], COUNTED.values())
+    for (name, launch), counted in zip(launches.items(), counters, strict=True):
+        gpu.launch(ran := on_the_card(launch), 0)
         counts = [round(counted[metric]) for metric in COUNTED.values()]
-        memory = digest(memory_of(ran))
-        answers[name] = {"question": questions[name], "memory": memory, "counts": counts}
-    origin = {"card": torch.cuda.get_device_name(), "date": str(datetime.date.today())}
-    head = json.dumps(origin | {"counts": list(COUNTED)})[:-1]
-    lines = [f'  "{name}": {json.dumps(answers[name])}' for name in launches]
-    ANSWERS.write_text(f'{head}, "answers": {{\n' + ",\n".join(lines) + "\n}}\n", encoding="utf-8")
+        yield name, {"questions": [], "memory": digest(memory_of(ran)), "counts": counts}
+
+
+def record():
+    launches = probes() | kernel_launches()
+    head = json.loads(ANSWERS.read_text(encoding="utf-8"))
+    answers = head.pop("answers")
+    if new := {x: each for x, each in launches.items() if not is_current(answers.get(x), each)}:
+        if not torch.cuda.is_available():
+            raise SystemExit(f"These need an H100: {', '.join(new)}")
+        answers |= measured(new)
+        head |= {"card": torch.cuda.get_device_name(), "date": str(datetime.date.today())}
+    lines = [
+        f'  "{name}": {json.dumps(answers[name] | {"questions": [*questions(launch)]})}'
+        for name, launch in launches.items()
+    ]
+    text = f'{json.dumps(head)[:-1]}, "answers": {{\n' + ",\n".join(lines) + "\n}}\n"
+    ANSWERS.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from gemm_lessons.kernels import other_problems
 from gemm_lessons.kernels.kernel import INCLUDE
 from gemm_lessons.kernels.registry import own_names
 from gemm_lessons.measure.subject import Subject
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import BOOK_GPU
 from gemm_lessons.problems.examples import Source, example
 from gemm_lessons.problems.shape import Shape
 from gemm_lessons.runtime.plan import Launch, TensorMap, tensors_in
@@ -205,8 +205,8 @@ def kernel_launches():
         ragged = Shape(200, 136, 96 if name in other_problems.ORDER else 72)  # aligned at 4 bits
         subject = Subject.of(name)
         shape = subject.like(Shape(256, 256, 256) if whole else ragged)
-        problem = example(shape, subject.form(H100), SmallIntegers(torch.device("cpu")))
-        launch = subject.plan(problem, H100)[0]
+        problem = example(shape, subject.form(BOOK_GPU), SmallIntegers(torch.device("cpu")))
+        launch = subject.plan(problem, BOOK_GPU)[0]
         inputs = {x.untyped_storage().data_ptr() for x in problem.operands if torch.is_tensor(x)}
         for tensor in tensors_in(launch):  # `out`, and workspaces
             if tensor.untyped_storage().data_ptr() not in inputs:

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 
 from gemm_lessons.errors import require
-from gemm_lessons.models.card import H100, Card
+from gemm_lessons.models.card import BOOK_GPU, Card
 from gemm_lessons.problems.shape import AnyShape
 
 MAX_WORK = 2**29
@@ -15,14 +15,15 @@ SMS = ContextVar("sms", default=4)
 
 
 def current_card() -> Card:
-    return replace(H100, name="the simulator", sms=SMS.get())
+    return replace(BOOK_GPU, name="the simulator", sms=SMS.get())
 
 
 @contextmanager
 def simulated_card(*, sms: int) -> Iterator[None]:
     """Give the simulator this many SMs, instead of 4, inside a `with` block."""
     require(
-        type(sms) is int and 1 <= sms <= H100.sms, f"`sms` must be 1 to {H100.sms}, not {sms!r}."
+        type(sms) is int and 1 <= sms <= BOOK_GPU.sms,
+        f"`sms` must be 1 to {BOOK_GPU.sms}, not {sms!r}.",
     )
     token = SMS.set(sms)
     try:

@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,13 @@ def _launch_tuned(
 
     others = {name: value for name, value in step.options.items() if name not in TUNED}
     autotuned[grid](*arguments, **others)
+
+
+def variants(step: TritonLaunch) -> list[TritonLaunch]:
+    """Itself, and each config that Triton's autotuner may run in its place."""
+    configs = load(step.program).autotuned.configs if step.tuned_for else ()
+    settings = ({name: each.all_kwargs()[name] for name in TUNED} for each in configs)
+    return [step, *(replace(step, options={**step.options, **each}) for each in settings)]
 
 
 def compile_ahead(step: TritonLaunch) -> Binary:

@@ -1,6 +1,6 @@
 """`experiment`: a measurement that settles one question, as a small table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Self
@@ -14,9 +14,9 @@ from gemm_lessons.measure.experiments import cycles, pipelines, precision
 from gemm_lessons.measure.experiments.setup import Setup, Table
 from gemm_lessons.measure.job import Job, Origin, obtain_one
 from gemm_lessons.measure.recordings import Samples
-from gemm_lessons.measure.subject import fingerprint_of
-from gemm_lessons.models.card import H100
+from gemm_lessons.models.card import Card
 from gemm_lessons.runtime.device import NO_GPU, gpu_card, local_card
+from gemm_lessons.runtime.plan import Launch
 
 SETUPS = cycles.SETUPS | pipelines.SETUPS | precision.SETUPS
 
@@ -42,8 +42,8 @@ class ExperimentJob(Job):
     def method(self) -> str:
         return self.setup.method
 
-    def fingerprint(self) -> str:
-        return fingerprint_of(self.setup.launches(H100))
+    def plan(self, card: Card) -> Iterable[Launch]:
+        return self.setup.launches(card)
 
     def obstacle(self) -> str | None:
         card, needed = local_card(), self.setup.architectures
