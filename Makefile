@@ -44,7 +44,7 @@ outputs: env ## Run every chapter and save its outputs, and redraw the README's 
 	for chapter in $(CHAPTERS); do \
 	  PATH="$(CURDIR)/$(BIN):$$PATH" python -c "$(EXECUTE)" $$chapter || exit; \
 	done
-	$(BIN)/python -c "from gemm_lessons.figures.ladder import save_ladder; save_ladder('docs/ladder.svg')"
+	$(BIN)/python -c "from gemm_lessons.figures.charts.ladder import save_ladder; save_ladder('docs/ladder.svg')"
 
 clean: ## Remove the built site
 	rm -rf _build

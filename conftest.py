@@ -6,7 +6,7 @@ import os
 import pytest
 import torch
 
-# Timings, card names and rounding errors appear only in these, and differ from run to run.
+# Timings, GPU names and rounding errors appear only in these, and differ from run to run.
 RICH_OUTPUTS = ("text/html", "image/svg+xml")
 
 # The simulator keeps many small objects, and collecting less often saves a fifth of its time.

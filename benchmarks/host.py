@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import gemm_lessons as gl
-from gemm_lessons.measure.duels import host_seconds
+from gemm_lessons.experiments.duels import host_seconds
 
 SIDE, GROUPS = 256, 4
 

@@ -9,18 +9,18 @@ import subprocess
 import sys
 import time
 
-from gemm_lessons.backends.simulator.card import current_card
+from gemm_lessons.backends.simulator.device import simulated_gpu
 from gemm_lessons.kernels.registry import own_names
-from gemm_lessons.measure.subject import Subject
 from gemm_lessons.problems.shape import Shape
 from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import launches
+from gemm_lessons.verify.subject import Subject
 
 
 def measure(name: str) -> None:
     subject = Subject.of(name)
-    problem = subject.problem(subject.like(Shape(256, 256, 256)), current_card(), "cpu")
-    for launch in launches(subject.plan(problem, current_card())):
+    problem = subject.problem(subject.like(Shape(256, 256, 256)), simulated_gpu(), "cpu")
+    for launch in launches(subject.plan(problem, simulated_gpu())):
         compile_program(launch.program)
     start = time.perf_counter()
     subject.run(problem)

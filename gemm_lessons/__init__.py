@@ -1,26 +1,22 @@
 """The kernels of GEMM Lessons, and the tools that check, time and draw them."""
 
 from gemm_lessons import exercises, figures, models
-from gemm_lessons.backends.simulator.card import simulated_card
+from gemm_lessons.backends.simulator.device import simulated_card
 from gemm_lessons.dispatch.explain import explain
 from gemm_lessons.dispatch.tuning import autotune
 from gemm_lessons.errors import CompileError, KernelFault, Unavailable, Unsupported
+from gemm_lessons.experiments.candidates import candidates
+from gemm_lessons.experiments.duels import duel
+from gemm_lessons.experiments.experiment import experiment
+from gemm_lessons.experiments.pitfalls import pitfall
+from gemm_lessons.experiments.transformer import Transformer
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import kernel, kernel_names
 from gemm_lessons.measure.bench import bench
-from gemm_lessons.measure.candidates import candidates
 from gemm_lessons.measure.ceilings import ceilings
-from gemm_lessons.measure.check import check
-from gemm_lessons.measure.compare import compare
-from gemm_lessons.measure.duels import duel
-from gemm_lessons.measure.experiments import experiment
-from gemm_lessons.measure.pitfalls import pitfall
 from gemm_lessons.measure.profile import profile
-from gemm_lessons.measure.recordings import recorded_on
 from gemm_lessons.measure.suites import suite
 from gemm_lessons.measure.timeline import timeline
-from gemm_lessons.measure.trace import trace
-from gemm_lessons.measure.transformer import Transformer
 from gemm_lessons.ops.conv2d import conv2d
 from gemm_lessons.ops.grouped_matmul import grouped_matmul
 from gemm_lessons.ops.linear import linear
@@ -29,6 +25,10 @@ from gemm_lessons.ops.patch import patch
 from gemm_lessons.ops.scaled_matmul import scaled_matmul
 from gemm_lessons.ops.two_gemms import two_gemms
 from gemm_lessons.problems import epilogue, formats
+from gemm_lessons.recordings.store import recorded_on
+from gemm_lessons.verify.check import check
+from gemm_lessons.verify.compare import compare
+from gemm_lessons.verify.trace import trace
 
 __all__ = [
     "CompileError",

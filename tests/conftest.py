@@ -6,11 +6,11 @@ from hypothesis import HealthCheck, settings
 
 import gemm_lessons as gl
 from gemm_lessons.kernels.registry import matmul_names
-from gemm_lessons.measure import recordings
-from gemm_lessons.measure.subject import Subject
-from gemm_lessons.models.card import BOOK_GPU, file_name_for
+from gemm_lessons.models.gpu import BOOK_GPU, file_name_for
 from gemm_lessons.problems.shape import Shape
+from gemm_lessons.recordings import store
 from gemm_lessons.runtime.tools import CUTLASS
+from gemm_lessons.verify.subject import Subject
 
 settings.register_profile(
     "seeded",
@@ -65,9 +65,9 @@ def no_gpu(monkeypatch):
 @pytest.fixture
 def scratch_recordings(tmp_path, monkeypatch):
     """A copy of the H100's recordings that the test may damage."""
-    copy = shutil.copytree(recordings.BOOK, tmp_path / "book")
-    monkeypatch.setattr(recordings, "BOOK", copy)
-    monkeypatch.setenv(recordings.VARIABLE, str(tmp_path / "own"))
+    copy = shutil.copytree(store.BOOK, tmp_path / "book")
+    monkeypatch.setattr(store, "BOOK", copy)
+    monkeypatch.setenv(store.VARIABLE, str(tmp_path / "own"))
     return copy / file_name_for(BOOK_GPU.name)
 
 

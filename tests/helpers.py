@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import gemm_lessons as gl
-from gemm_lessons.measure.guarded import Guarded
+from gemm_lessons.verify.guarded import Guarded
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 ACTIVATIONS = [None, "relu", "gelu", "gelu_tanh", "silu"]

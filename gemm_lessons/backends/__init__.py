@@ -6,29 +6,29 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import increment_version
 
-from gemm_lessons.backends import gpu, library, simulator
-from gemm_lessons.backends.simulator.card import current_card
+from gemm_lessons.backends import cuda, library, simulator
+from gemm_lessons.backends.simulator.device import simulated_gpu
 from gemm_lessons.backends.simulator.recorder import Recorder
 from gemm_lessons.backends.triton import compiler, interpreter
 from gemm_lessons.errors import Unsupported
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.checks import check_memory
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.runtime import elf
 from gemm_lessons.runtime.binary import Binary
-from gemm_lessons.runtime.device import gpu_card
+from gemm_lessons.runtime.device import describe_gpu
 from gemm_lessons.runtime.nvcc import compile_library
 from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import Copy, HostLaunch, Launch, Plan, TritonLaunch, launch_of
 from gemm_lessons.runtime.tools import triton_only_interprets
 
 
-def card_for(device: torch.device) -> Card:
-    """The card that runs the tensors of this device."""
+def gpu_for(device: torch.device) -> Gpu:
+    """The GPU that runs the tensors of this device."""
     if device.type == "cuda":
-        return gpu_card(device.index)
+        return describe_gpu(device.index)
     if device.type == "cpu":
-        return current_card()
+        return simulated_gpu()
     raise Unsupported(f"Kernels do not run on {device} tensors. Move them with .cuda() or .cpu().")
 
 
@@ -73,7 +73,7 @@ def launch_on_gpu(launch: Launch, index: int) -> None:
     elif isinstance(launch, HostLaunch):
         library.launch(launch, index)
     else:
-        gpu.launch(launch, index)
+        cuda.launch(launch, index)
 
 
 def binary_of(launch: Launch) -> Binary:
@@ -98,4 +98,4 @@ def stand_in(launch: Launch) -> str | None:
     """What runs it on the CPU, if anything can."""
     if isinstance(launch, TritonLaunch):
         return "Triton's interpreter"
-    return None if isinstance(launch, HostLaunch) else current_card().name
+    return None if isinstance(launch, HostLaunch) else simulated_gpu().name

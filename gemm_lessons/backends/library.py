@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from gemm_lessons.backends.gpu import current_context
+from gemm_lessons.backends.cuda import current_context
 from gemm_lessons.errors import Unsupported
 from gemm_lessons.runtime.arguments import pack_struct
 from gemm_lessons.runtime.nvcc import compile_library

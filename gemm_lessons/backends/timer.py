@@ -7,7 +7,7 @@ from statistics import median
 
 import torch
 
-from gemm_lessons.runtime.device import gpu_card
+from gemm_lessons.runtime.device import describe_gpu
 
 BURST_SECONDS = 0.003
 REST_SECONDS = 0.03
@@ -83,14 +83,14 @@ def flush_l2() -> None:
 
 def rotation(bytes_per_call: int) -> int:
     """How many sets of inputs it takes for each to have left the L2 before its next turn."""
-    l2_bytes = gpu_card(torch.cuda.current_device()).l2_bytes
+    l2_bytes = describe_gpu(torch.cuda.current_device()).l2_bytes
     return min(MAX_CALLS, 2 + 2 * l2_bytes // bytes_per_call)
 
 
 def burst(
     replays: Sequence[Replay], progress: Progress = bool, rounds: int = ROUNDS
 ) -> list[Samples]:
-    """Time each contender on a rested card, at its full clock speed."""
+    """Time each contender on a rested GPU, at its full clock speed."""
     affordable = min(replay.replays_in(PATIENCE_SECONDS) for replay in replays)
     samples: list[Samples] = [[] for _ in replays]
     for index in _turns(len(replays), min(rounds, max(FEWEST_ROUNDS, affordable)), progress):
@@ -106,7 +106,7 @@ def sustained(replays: Sequence[Replay], progress: Progress = bool) -> list[Samp
         replay = replays[index]
         half = max(1, replay.replays_in(SUSTAINED_SECONDS / 2))
         replay.run(half)
-        # Only a few replays are read, because the card idles while the host reads one.
+        # Only a few replays are read, because the GPU idles while the host reads one.
         readings = min(half, 8)
         samples[index].append(median(replay.run(half // readings) for _ in range(readings)))
     return samples
@@ -122,7 +122,7 @@ def _turns(contenders: int, rounds: int, progress: Progress) -> Iterator[int]:
 @cache
 def _l2_filler(index: int) -> torch.Tensor:
     """Reading this leaves nothing else in the L2."""
-    filler = torch.zeros(2 * gpu_card(index).l2_bytes // 4, dtype=torch.float32, device=index)
+    filler = torch.zeros(2 * describe_gpu(index).l2_bytes // 4, dtype=torch.float32, device=index)
     filler.sum()  # loads torch's kernel outside any capture
     return filler
 

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from gemm_lessons.cli.doctor import doctor
 from gemm_lessons.cli.record import record
 from gemm_lessons.errors import CompileError, Unavailable, Unsupported, require
+from gemm_lessons.experiments.catalog import HEADLINE_SHAPES
 from gemm_lessons.kernels.registry import kernel, kernel_names, matmul_names
 from gemm_lessons.measure.bench import WrongResult, bench
-from gemm_lessons.measure.catalog import HEADLINE_SHAPES
-from gemm_lessons.measure.check import check
-from gemm_lessons.measure.kernel_job import MissingRecording
-from gemm_lessons.measure.subject import functions
 from gemm_lessons.measure.suites import GROUPS, RECORDED_SEED, suite
 from gemm_lessons.problems.dtypes import NAMES, as_dtype
 from gemm_lessons.problems.layout import LAYOUTS
 from gemm_lessons.problems.shape import ShapeLike
+from gemm_lessons.verify.check import check
+from gemm_lessons.verify.kernel_job import MissingRecording
+from gemm_lessons.verify.subject import functions
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,15 +8,15 @@ from functools import partial
 import torch
 
 from gemm_lessons.errors import CompileError, Unavailable
+from gemm_lessons.experiments.catalog import catalog
 from gemm_lessons.kernels.registry import kernel, kernel_names
-from gemm_lessons.measure.catalog import catalog
-from gemm_lessons.measure.job import defect
-from gemm_lessons.measure.recordings import recorded_gpus
-from gemm_lessons.measure.subject import Subject
+from gemm_lessons.recordings.job import defect
+from gemm_lessons.recordings.store import recorded_gpus
 from gemm_lessons.runtime import cache, nvrtc, toolkit
-from gemm_lessons.runtime.device import import_cupy, local_card
+from gemm_lessons.runtime.device import import_cupy, local_gpu
 from gemm_lessons.runtime.extras import install
 from gemm_lessons.runtime.tools import CUTLASS, NVCC, TRITON, Tool
+from gemm_lessons.verify.subject import Subject
 
 TORCH_FOR_CUDA_12 = (
     "pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/cu128"
@@ -62,23 +62,21 @@ def _headers() -> str:
 
 
 def _gpu() -> str:
-    card = local_card()
-    if card is None:
+    gpu = local_gpu()
+    if gpu is None:
         raise Unavailable(f"Kernels are simulated and timings replayed, because {_why_no_gpu()}")
-    others = [name for name in kernel_names() if Subject.of(name).obstacle_on(card)]
+    others = [name for name in kernel_names() if Subject.of(name).obstacle_on(gpu)]
     runs = f"all but {', '.join(others)}" if others else "every kernel"
-    return f"{card.name} ({card.architecture}, {card.sms} SMs) runs {runs}"
+    return f"{gpu.name} ({gpu.architecture}, {gpu.sms} SMs) runs {runs}"
 
 
 def _why_no_gpu() -> str:
     if not shutil.which("nvidia-smi"):
-        return (
-            "there is no NVIDIA driver. If you have a card, on Ubuntu run: ubuntu-drivers install"
-        )
+        return "there is no NVIDIA driver. If you have a GPU, on Ubuntu run: ubuntu-drivers install"
     if not torch.version.cuda:
         return "this torch was built without CUDA. Run: pip install --force-reinstall torch"
     return (
-        f"torch, built for CUDA {torch.version.cuda}, finds no card. If nvidia-smi shows one, and "
+        f"torch, built for CUDA {torch.version.cuda}, finds no GPU. If nvidia-smi shows one, and "
         f"CUDA 12, run: {TORCH_FOR_CUDA_12} && {install('cuda12')}"
     )
 

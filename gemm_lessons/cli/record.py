@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from gemm_lessons.errors import Unavailable
-from gemm_lessons.measure import fingerprints, recordings
-from gemm_lessons.measure.catalog import catalog
-from gemm_lessons.measure.job import Job, defect
-from gemm_lessons.measure.recordings import Recording
-from gemm_lessons.runtime.device import NO_GPU, local_card
+from gemm_lessons.experiments.catalog import catalog
+from gemm_lessons.recordings import fingerprints, store
+from gemm_lessons.recordings.job import Job, defect
+from gemm_lessons.recordings.store import Recording
+from gemm_lessons.runtime.device import NO_GPU, local_gpu
 
 
 def record(only_check: bool, everything: bool, book: bool) -> bool:
     jobs, complete = catalog(), True
-    folders = [recordings.BOOK] if book else [recordings.own_folder(), recordings.BOOK]
+    folders = [store.BOOK] if book else [store.own_folder(), store.BOOK]
     if not only_check:
         unmeasured = [job for job in jobs if not _carry_over(job, folders) or everything]
         complete = make(unmeasured, folders[0])
@@ -36,7 +36,7 @@ def _carry_over(job: Job, folders: list[Path]) -> bool:
             new = _with_fingerprints(old, job, compiles=path.is_relative_to(folders[0]))
             if new != old:
                 _save(path, new, f"carried over {job.name}")
-    here = local_card()
+    here = local_gpu()
     return any(here is None or each.gpu.name == here.name for each in current)
 
 
@@ -54,8 +54,8 @@ def _with_fingerprints(recording: Recording, job: Job, compiles: bool = True) ->
 
 def make(jobs: list[Job], folder: Path) -> bool:
     """False if any failed. One that this GPU cannot run is only skipped."""
-    card = local_card()
-    if card is None:
+    gpu = local_gpu()
+    if gpu is None:
         if jobs:
             raise Unavailable(f"Cannot record: {NO_GPU}. `record --check` works without one.")
         return True
@@ -73,19 +73,19 @@ def make(jobs: list[Job], folder: Path) -> bool:
             complete = False
             continue
         for job, samples in zip(batch, taken, strict=True):
-            facts = card, recordings.versions(), recordings.today(), job.method
+            facts = gpu, store.versions(), store.today(), job.method
             recording = _with_fingerprints(Recording(*facts, [], [], samples), job)
-            path = recordings.path_for(str(job.name), card, folder)
+            path = store.path_for(str(job.name), gpu, folder)
             _save(path, recording, f"recorded {job.name}")
     return complete
 
 
 def _save(path: Path, recording: Recording, report: str) -> None:
     try:
-        recordings.save(path, recording)
+        store.save(path, recording)
     except OSError as error:
         raise Unavailable(
             f"{path} cannot be written ({error.strerror}). Your own recordings go wherever "
-            f"{recordings.VARIABLE} says."
+            f"{store.VARIABLE} says."
         ) from error
     print(report, flush=True)

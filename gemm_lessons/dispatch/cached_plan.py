@@ -8,7 +8,7 @@ from torch import Tensor
 from torch._C._dynamo.guards import _empty_strided_cuda  # type: ignore[attr-defined]
 
 from gemm_lessons import backends
-from gemm_lessons.backends.gpu import PreparedLaunch
+from gemm_lessons.backends.cuda import PreparedLaunch
 from gemm_lessons.problems.layout import span
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.runtime.plan import (

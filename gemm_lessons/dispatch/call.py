@@ -10,8 +10,7 @@ from torch import Tensor
 from gemm_lessons.dispatch.operation import Arguments, Operation
 from gemm_lessons.dispatch.trees import flatten_tree, tensor_names, unflatten_tree
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.problems.checks import check_device, check_memory
-from gemm_lessons.problems.grouped import LISTS
+from gemm_lessons.problems.checks import LISTS, check_device, check_memory
 from gemm_lessons.problems.layout import META, laid_out_like
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.tree import Node, as_tree

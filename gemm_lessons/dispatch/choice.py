@@ -7,8 +7,8 @@ import torch
 
 from gemm_lessons.errors import Unsupported
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.models.card import Card
-from gemm_lessons.models.cost import Cost, Cut
+from gemm_lessons.models.cost import Cost, TileConfig
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.tree import PRODUCT, REDUCTIONS, Node
 
@@ -16,7 +16,7 @@ from gemm_lessons.problems.tree import PRODUCT, REDUCTIONS, Node
 @dataclass(frozen=True)
 class Candidate:
     kernel: Kernel
-    cut: Cut
+    cut: TileConfig
     cost: Cost
     waves: int
 
@@ -34,14 +34,14 @@ class Choice:
 
 
 def first_that_runs(
-    kernels: Iterable[Kernel], dtype: torch.dtype, card: Card, epilogue: Node = PRODUCT
+    kernels: Iterable[Kernel], dtype: torch.dtype, gpu: Gpu, epilogue: Node = PRODUCT
 ) -> tuple[Kernel, tuple[str, ...]]:
     """With the reason that each one before it cannot."""
     obstacles: list[str] = []
     for kernel in kernels:
-        obstacle = kernel.obstacle(dtype, card, epilogue)
+        obstacle = kernel.obstacle(dtype, gpu, epilogue)
         if obstacle is None:
             return kernel, tuple(obstacles)
         obstacles.append(obstacle)
-    remedy = "Reduce the result in torch" if epilogue.nodes(*REDUCTIONS) else "Use another card"
+    remedy = "Reduce the result in torch" if epilogue.nodes(*REDUCTIONS) else "Use another GPU"
     raise Unsupported(f"No kernel can run: {'; '.join(obstacles)}. {remedy}.")

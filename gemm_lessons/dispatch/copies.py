@@ -1,14 +1,12 @@
 """Makes any layout fit a kernel, by copying."""
 
-from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
 
 from gemm_lessons.kernels.align_rows import align_rows
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.models.card import Card
-from gemm_lessons.problems.grouped import Weights
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.runtime.plan import Copy, Plan
 
@@ -22,7 +20,7 @@ def staged(problem: Problem, plan: Plan) -> Plan:
     return plan and (*before, *plan, *after)
 
 
-def plan_with_copies(kernel: Kernel, problem: Problem, card: Card) -> Plan:
+def plan_with_copies(kernel: Kernel, problem: Problem, gpu: Gpu) -> Plan:
     if problem.out.numel() == 0:
         return ()
     before: list[Copy] = []
@@ -35,13 +33,15 @@ def plan_with_copies(kernel: Kernel, problem: Problem, card: Card) -> Plan:
             if name == "out":
                 after.append(Copy(workspace, matrix, rule))
             else:
-                before += _copies(matrix, workspace, rule, card)
+                before += _copies(matrix, workspace, rule, gpu)
             workspaces[name] = workspace
-    return (*before, *kernel.plan(replace(problem, **workspaces), card), *after)
+    return (*before, *kernel.plan(problem.with_tensors(**workspaces), gpu), *after)
 
 
-def _copies(source: Weights, workspace: Tensor, rule: str, card: Card) -> list[Copy]:
+def _copies(
+    source: Tensor | tuple[Tensor, ...], workspace: Tensor, rule: str, gpu: Gpu
+) -> list[Copy]:
     if isinstance(source, tuple):
         return [Copy(*pair, rule) for pair in zip(source, workspace, strict=True)]
     part = workspace[tuple(map(slice, source.shape))]  # it may have more channels
-    return [Copy(source, part, rule, align_rows(source, part, card))]
+    return [Copy(source, part, rule, align_rows(source, part, gpu))]

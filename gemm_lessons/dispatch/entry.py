@@ -13,17 +13,22 @@ from gemm_lessons.dispatch import launch_cache
 from gemm_lessons.dispatch.autocast import autocast
 from gemm_lessons.dispatch.autograd import differentiated, is_differentiated
 from gemm_lessons.dispatch.call import Call
-from gemm_lessons.dispatch.operation import BY_FUNCTION, BY_PROBLEM, Arguments, Operation
+from gemm_lessons.dispatch.operation import BY_FUNCTION, BY_NAME, BY_PROBLEM, Arguments, Operation
 from gemm_lessons.dispatch.routes import is_watched
 from gemm_lessons.dispatch.schema import call_operator
 from gemm_lessons.dispatch.torch_operator import define_operators
 from gemm_lessons.errors import Unsupported
 from gemm_lessons.kernels.kernel import CALLS, Kernel
+from gemm_lessons.kernels.registry import enrol
 
 
 def register(operation: Operation, function: Callable[..., Tensor] | None = None) -> None:
     """Gives it torch operators, and makes its kernels callable. `function` is its public one."""
+    for dtype in operation.problem.DTYPES:
+        for kernel in operation.kernels(dtype):
+            enrol(kernel)
     define_operators(operation)
+    BY_NAME[operation.name] = operation
     BY_PROBLEM.setdefault(operation.problem, operation)
     CALLS.setdefault(operation.problem, partial(_call_kernel, operation))
     if function:
@@ -49,7 +54,10 @@ def _call_kernel(
 
 
 def call_of(callee: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
-    """The call that `callee(*args, **kwargs)` would make, for a public function or a kernel."""
+    """The call that `callee(*args, **kwargs)` would make. An operator's name will do."""
+    if isinstance(callee, str) and callee in BY_NAME:
+        operation = BY_NAME[callee]
+        return autocast(Call(operation, None, operation.bind(args, kwargs)))
     if isinstance(callee, Kernel):
         operation = BY_PROBLEM[callee.operation]
         return autocast(Call(operation, callee, operation.bind(args, kwargs)))

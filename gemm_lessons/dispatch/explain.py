@@ -35,7 +35,7 @@ class Explanation:
         if self.second:
             lines = ["Runs two GEMMs, unfused:", f"  {self.kernel.label}", f"  {self.second.label}"]
         if self.tuned:
-            lines.append("Autotuning measured it to be the fastest on this card.")
+            lines.append("Autotuning measured it to be the fastest on this GPU.")
         elif self.candidates:
             best, *others = self.candidates
             lines.append(f"The cost model expects {best.cost.total:.1f} µs: {best.cut}.")
@@ -52,9 +52,9 @@ def explain(operation: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Expl
     `operation` is gl.matmul or one of its kin, or a kernel.
     """
     call = call_of(operation, args, kwargs)
-    problem, card, choice = planning.decide(call, call.stand_ins())
-    choice = tuning.overruled(choice, card) if tuning.is_on() else choice
-    copies = (step for step in planning.plan_of(problem, choice, card) if isinstance(step, Copy))
+    problem, gpu, choice = planning.decide(call, call.stand_ins())
+    choice = tuning.overruled(choice, gpu) if tuning.is_on() else choice
+    copies = (step for step in planning.plan_of(problem, choice, gpu) if isinstance(step, Copy))
     return Explanation(
         choice.kernel,
         choice.passed_over,

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.autograd.graph import increment_version
 
 from gemm_lessons.backends import timer
-from gemm_lessons.backends.simulator.card import SMS
+from gemm_lessons.backends.simulator.device import SMS
 from gemm_lessons.dispatch import planning, tuning
 from gemm_lessons.dispatch.cached_plan import CachedPlan
 from gemm_lessons.dispatch.call import Call
@@ -61,7 +61,7 @@ class Entry:
 
     def __init__(self, call: Call) -> None:
         stand_ins = call.stand_ins()
-        problem, card, choice = planning.decide(call, stand_ins)
+        problem, gpu, choice = planning.decide(call, stand_ins)
         device, self._spans = call.tensors[0].device, list(map(span, stand_ins))
         self.written, self.on_cpu = call.written(), device.type == "cpu"
         if self.on_cpu or self.written:
@@ -70,10 +70,10 @@ class Entry:
         self.is_final = not tuning.is_put_off(device)
         if tuning.is_on() and self.is_final and not self.on_cpu:
             with torch.cuda.device(device):
-                choice = tuning.overruled(choice, card, _on_scratch(call, problem, stand_ins))
+                choice = tuning.overruled(choice, gpu, _on_scratch(call, problem, stand_ins))
         elif tuning.is_on():
-            choice = tuning.overruled(choice, card)
-        self.plan = CachedPlan(planning.plan_of(problem, choice, card), problem, stand_ins, device)
+            choice = tuning.overruled(choice, gpu)
+        self.plan = CachedPlan(planning.plan_of(problem, choice, gpu), problem, stand_ins, device)
 
     def may_overlap(self, addresses: list[int]) -> bool:
         """Tensors that start together, as `c` and `out` may, were checked by the first call."""

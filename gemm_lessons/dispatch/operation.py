@@ -10,8 +10,8 @@ from torch import Tensor
 from gemm_lessons.dispatch.choice import Choice
 from gemm_lessons.dispatch.parameters import REQUIRED, Parameter
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.models.card import Card
-from gemm_lessons.problems.problem import Problem, ProblemType
+from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.problems.problem import Problem
 
 Arguments: TypeAlias = tuple[Any, ...]  # one for each parameter, in order
 
@@ -33,11 +33,11 @@ class Operation:
 
     name: str  # of its torch operator
     parameters: tuple[Parameter, ...]
-    problem: ProblemType
+    problem: type[Problem]
     pose: Callable[..., Problem]  # validates them, and may allocate but not compute
     result: Callable[..., Tensor]  # an empty one, from sizes that may be symbolic
     kernels: Callable[[torch.dtype], Sequence[Kernel]]  # fastest first
-    choose: Callable[[Any, Card], Choice]  # given a problem
+    choose: Callable[[Any, Gpu], Choice]  # given a problem
     # Given the result's gradient and then Wanted as well. It gives a gradient for each of those.
     gradient: Callable[..., Mapping[str, Any]] | None = None
     # With no activation, the other arguments that each one's gradient needs. By default, all.
@@ -75,5 +75,6 @@ class Operation:
 
 
 # Filled in by `entry.register`. Where operations pose the same problem, the first one is its own.
-BY_PROBLEM: dict[ProblemType, Operation] = {}
+BY_PROBLEM: dict[type[Problem], Operation] = {}
+BY_NAME: dict[str, Operation] = {}
 BY_FUNCTION: dict[Callable[..., Tensor], Operation] = {}

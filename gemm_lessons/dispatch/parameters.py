@@ -13,10 +13,9 @@ from torch import Tensor, fx
 
 from gemm_lessons.dispatch.trees import flatten_tree, unflatten_tree
 from gemm_lessons.errors import Unsupported
-from gemm_lessons.problems.checks import as_number, check_tensor
+from gemm_lessons.problems.checks import LISTS, as_number, check_tensor
 from gemm_lessons.problems.convolution import as_pair
 from gemm_lessons.problems.dtypes import FLOATS
-from gemm_lessons.problems.grouped import LISTS
 from gemm_lessons.problems.tree import Node, as_tree, check_activation
 
 REQUIRED = "required"

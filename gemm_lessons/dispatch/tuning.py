@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import cycle
 from statistics import median
 
 import torch
@@ -11,7 +12,7 @@ from gemm_lessons.backends import timer
 from gemm_lessons.dispatch import planning, tuning_file
 from gemm_lessons.dispatch.choice import Choice
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.dtypes import dtype_name
 from gemm_lessons.problems.layout import layout_name
 from gemm_lessons.runtime.plan import Plan
@@ -49,21 +50,21 @@ def is_put_off(device: torch.device) -> bool:
 
 
 def overruled(
-    choice: Choice, card: Card, replay: Callable[[Plan], timer.Replay] | None = None
+    choice: Choice, gpu: Gpu, replay: Callable[[Plan], timer.Replay] | None = None
 ) -> Choice:
     """With each part's stored winner. Given a way to time a Plan, it finds any that is missing."""
-    choice = replace(choice, then=choice.then and overruled(choice.then, card, replay))
+    choice = replace(choice, then=choice.then and overruled(choice.then, gpu, replay))
     if not choice.rivals or not choice.problem.out.numel():
         return choice
-    winner = tuning_file.load(card.name, key_of(choice))
+    winner = tuning_file.load(gpu.name, key_of(choice))
     if winner is None and replay:
-        winner = _fastest(choice, card, replay)
+        winner = _fastest(choice, gpu, replay)
     return replace(choice, kernel=winner, tuned=True) if winner else choice
 
 
 def key_of(choice: Choice) -> str:
     problem, needs = choice.problem, choice.kernel.requirements
-    layout = layout_name(*map(needs.by_columns, "ab", problem.matrices))
+    layout = layout_name(*map(needs.by_columns, "ab", cycle(problem.matrices)))
     types = f"{dtype_name(problem.dtype)} to {dtype_name(problem.out.dtype)}"
     nodes = " ".join(node.op for node in problem.epilogue.nodes())
     key = f"{'x'.join(map(str, problem.shape))}, {layout}, {types}, {nodes}"
@@ -73,10 +74,10 @@ def key_of(choice: Choice) -> str:
     return f"{key}, lengths {lengths}, for {choice.kernel.label}"
 
 
-def _fastest(choice: Choice, card: Card, replay: Callable[[Plan], timer.Replay]) -> Kernel:
+def _fastest(choice: Choice, gpu: Gpu, replay: Callable[[Plan], timer.Replay]) -> Kernel:
     kernels = list(dict.fromkeys((choice.kernel, *choice.rivals)))[:CONTENDERS]
-    plans = (planning.steps_of(replace(choice, kernel=each), card) for each in kernels)
+    plans = (planning.steps_of(replace(choice, kernel=each), gpu) for each in kernels)
     seconds = list(map(median, timer.burst(list(map(replay, plans)), rounds=ROUNDS)))
     winner = kernels[seconds.index(min(seconds))]
-    tuning_file.save(card.name, key_of(choice), winner, min(seconds))
+    tuning_file.save(gpu.name, key_of(choice), winner, min(seconds))
     return winner

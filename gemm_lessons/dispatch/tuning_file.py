@@ -1,4 +1,4 @@
-"""Where autotuning keeps its winners: a JSON file for each kind of card."""
+"""Where autotuning keeps its winners: a JSON file for each kind of GPU."""
 
 import fcntl
 import json
@@ -11,18 +11,18 @@ from typing import Any
 from gemm_lessons.errors import Unavailable, Unsupported
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import kernel
-from gemm_lessons.models.card import file_name_for
+from gemm_lessons.models.gpu import file_name_for
 from gemm_lessons.runtime import cache
 
 FORMAT = 1
 
 
-def path_for(card: str) -> Path:
-    return cache.directory() / "tuning" / f"{file_name_for(card)}.json"
+def path_for(gpu: str) -> Path:
+    return cache.directory() / "tuning" / f"{file_name_for(gpu)}.json"
 
 
-def load(card: str, key: str) -> Kernel | None:
-    path = path_for(card)
+def load(gpu: str, key: str) -> Kernel | None:
+    path = path_for(gpu)
     winner = _winners(path).get(key)
     if winner is None:
         return None
@@ -34,15 +34,15 @@ def load(card: str, key: str) -> Kernel | None:
         ) from error
 
 
-def save(card: str, key: str, winner: Kernel, seconds: float) -> None:
+def save(gpu: str, key: str, winner: Kernel, seconds: float) -> None:
     """Adds to what is there, which other processes may be adding to as well."""
-    path = path_for(card)
+    path = path_for(gpu)
     entry = {"kernel": winner.name, "settings": asdict(winner.config), "seconds": seconds}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            fields = {"format": FORMAT, "card": card, "winners": _winners(path) | {key: entry}}
+            fields = {"format": FORMAT, "card": gpu, "winners": _winners(path) | {key: entry}}
             draft = path.with_suffix(f".{os.getpid()}.tmp")
             draft.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
             draft.replace(path)

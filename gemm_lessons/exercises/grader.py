@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from gemm_lessons.errors import CompileError, KernelFault, Unsupported, require
-from gemm_lessons.exercises import layouts, on_card
+from gemm_lessons.exercises import layouts, on_gpu
 from gemm_lessons.exercises.task import Budget, Task, task
 from gemm_lessons.figures.results import verdict
-from gemm_lessons.measure.check import check
-from gemm_lessons.measure.subject import Subject
-from gemm_lessons.measure.trace import Trace, trace_example
 from gemm_lessons.problems.shape import Shape, as_shape
+from gemm_lessons.verify.check import check
+from gemm_lessons.verify.subject import Subject
+from gemm_lessons.verify.trace import Trace, trace_example
 
 # Several tiles of K, and every edge ragged; a tail of K; less than a tile.
 SHAPES = ((136, 150, 270), (64, 64, 33), (3, 5, 1))
@@ -19,16 +19,16 @@ SHAPES = ((136, 150, 270), (64, 64, 33), (3, 5, 1))
 class Grade:
     solved: bool | None  # None for an untouched starter
     report: str
-    on_the_card: str = ""  # differs from machine to machine
+    on_the_gpu: str = ""  # differs from machine to machine
 
     def __bool__(self) -> bool:
         return bool(self.solved)
 
     def __repr__(self) -> str:
-        return f"{self.report}\n{self.on_the_card}".strip()
+        return f"{self.report}\n{self.on_the_gpu}".strip()
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        output = verdict(self.report, self.solved, [self.on_the_card])
+        output = verdict(self.report, self.solved, [self.on_the_gpu])
         return {"text/plain": output.text, "text/html": output._repr_html_()}
 
 
@@ -72,7 +72,7 @@ def grade(name: str, code: str) -> Grade:
     if obstacle := subject.obstacle():
         passed, remark = True, f"It was not timed, because {obstacle}."
     else:
-        passed, remark = on_card.try_apart(name, code)
+        passed, remark = on_gpu.try_apart(name, code)
     return (
         Grade(True, "\n".join([f"{name}: solved.", *lines]), remark) if passed else failure(remark)
     )

@@ -9,7 +9,7 @@ import torch
 
 from gemm_lessons.exercises.task import Task
 from gemm_lessons.kernels.tensor_cores.tiles import CHUNK
-from gemm_lessons.measure.trace import trace
+from gemm_lessons.verify.trace import trace
 
 
 def complaint(exercise: Task, code: str) -> str | None:

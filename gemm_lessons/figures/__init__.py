@@ -1,8 +1,15 @@
 """Listings, charts, diagrams and explorers. Each returns something that a notebook can show."""
 
-from gemm_lessons.figures.cards import card_table
-from gemm_lessons.figures.contest import contest
+from gemm_lessons.figures.charts.contest import contest
+from gemm_lessons.figures.charts.ladder import ladder
+from gemm_lessons.figures.charts.scores import scoreboard, wins
+from gemm_lessons.figures.charts.tradeoff import error_against_speed
+from gemm_lessons.figures.charts.win_map import win_map
+from gemm_lessons.figures.code.listings import diff, listing
+from gemm_lessons.figures.code.machine_code import inner_loop, opcodes, ptx_outline, resources
 from gemm_lessons.figures.diagrams import diagram
+from gemm_lessons.figures.diagrams.layouts import layout
+from gemm_lessons.figures.diagrams.trees import tree
 from gemm_lessons.figures.explorers.banks import explore_banks
 from gemm_lessons.figures.explorers.barriers import explore_barriers
 from gemm_lessons.figures.explorers.descriptor import explore_descriptor
@@ -17,16 +24,9 @@ from gemm_lessons.figures.explorers.swizzle import explore_swizzle
 from gemm_lessons.figures.explorers.tile_order import explore_tile_order
 from gemm_lessons.figures.explorers.tiling import explore_tiling
 from gemm_lessons.figures.explorers.waves import explore_waves
-from gemm_lessons.figures.l2_table import l2_table
-from gemm_lessons.figures.ladder import ladder
-from gemm_lessons.figures.layouts import layout
-from gemm_lessons.figures.listings import diff, listing
-from gemm_lessons.figures.machine_code import inner_loop, opcodes, ptx_outline, resources
 from gemm_lessons.figures.results import register_displays
-from gemm_lessons.figures.scores import scoreboard, wins
-from gemm_lessons.figures.tradeoff import error_against_speed
-from gemm_lessons.figures.trees import tree
-from gemm_lessons.figures.win_map import win_map
+from gemm_lessons.figures.tables.gpus import card_table
+from gemm_lessons.figures.tables.l2 import l2_table
 
 __all__ = [
     "card_table",

@@ -7,20 +7,20 @@ from collections.abc import Callable
 from html import escape
 from typing import Any
 
+from gemm_lessons.experiments.candidates import Candidates
+from gemm_lessons.experiments.duels import Duel
+from gemm_lessons.experiments.experiment import Experiment
+from gemm_lessons.experiments.pitfalls import Pitfall
+from gemm_lessons.figures.charts.timeline import draw_timeline
 from gemm_lessons.figures.output import Output, notes, table
-from gemm_lessons.figures.timeline import draw_timeline
 from gemm_lessons.measure.benchmark import Benchmark
-from gemm_lessons.measure.candidates import Candidates
 from gemm_lessons.measure.ceilings import Ceilings
-from gemm_lessons.measure.check import Check
-from gemm_lessons.measure.compare import Comparison
-from gemm_lessons.measure.duels import Duel
-from gemm_lessons.measure.experiments import Experiment
-from gemm_lessons.measure.pitfalls import Pitfall
 from gemm_lessons.measure.profile import Profile
 from gemm_lessons.measure.progress import in_notebook
 from gemm_lessons.measure.timeline import Timeline
-from gemm_lessons.measure.trace import Trace
+from gemm_lessons.verify.check import Check
+from gemm_lessons.verify.compare import Comparison
+from gemm_lessons.verify.trace import Trace
 
 
 def verdict(text: str, passed: bool | None, remarks: list[str]) -> Output:

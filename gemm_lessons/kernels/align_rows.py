@@ -4,7 +4,7 @@ from torch import Tensor
 
 from gemm_lessons.kernels.kernel import INCLUDE
 from gemm_lessons.kernels.tiling import matrix_argument
-from gemm_lessons.models.card import HOPPER, Card
+from gemm_lessons.models.gpu import HOPPER, Gpu
 from gemm_lessons.problems.layout import ceil_div, is_row_major, round_up
 from gemm_lessons.runtime.plan import Launch
 from gemm_lessons.runtime.program import File, Program, included_headers
@@ -13,7 +13,7 @@ SOURCE = File.read(INCLUDE / "align_rows.cuh")
 THREADS, CHUNK, PASSES = 256, 8, 4  # as in that file
 
 
-def align_rows(source: Tensor, workspace: Tensor, card: Card) -> Launch | None:
+def align_rows(source: Tensor, workspace: Tensor, gpu: Gpu) -> Launch | None:
     """None unless both are 16-bit matrices that lie the same way."""
     if source.dim() != 2:
         return None
@@ -28,9 +28,9 @@ def align_rows(source: Tensor, workspace: Tensor, card: Card) -> Launch | None:
     across = min(THREADS, 1 << (ceil_div(cols, CHUNK) - 1).bit_length())
     down = THREADS // across
     return Launch(
-        Program(SOURCE, included_headers(SOURCE, INCLUDE), card.architecture),
+        Program(SOURCE, included_headers(SOURCE, INCLUDE), gpu.architecture),
         grid=(ceil_div(rows, down * PASSES) * ceil_div(cols, across * CHUNK),),
         block=(across, down),
         arguments=(matrix_argument(source), matrix_argument(workspace)),
-        dependent=HOPPER.include(card.capability),
+        dependent=HOPPER.include(gpu.capability),
     )

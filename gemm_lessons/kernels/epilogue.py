@@ -35,21 +35,6 @@ def tree_header(trees: Sequence[Node]) -> File:
     return _header(tuple(map(form_of, trees)))
 
 
-def batch_header(tree: Node) -> File:
-    """For a batch, in which each GEMM has its own rows of `out` and of the epilogue's tensors."""
-    steps = enumerate(form_of(tree))
-    fields = [f"epilogue.{x.name}_{number}" for number, x in steps if x.op in ("load", "store")]
-    lines = [
-        "#pragma once",
-        '#include "epilogue.cuh"',
-        "__device__ inline void move_to_matrix(Matrix<Out>& out, Epilogue& epilogue, int matrix) {",
-        *(f"  {x}.data = {x}.at(matrix * out.rows, 0);" for x in ("out", *fields)),
-        *(f"  {x}.rows = out.rows;" for x in fields),
-        "}",
-    ]
-    return File("batch_epilogue.cuh", "\n".join(lines) + "\n")
-
-
 def epilogue_argument(tree: Node, columns: int = 0, warp_n: int = 1) -> tuple[Field, ...]:
     """The fields of its struct, in order. Only a row reduction needs the sizes."""
     fields: list[Field] = []

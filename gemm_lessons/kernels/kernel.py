@@ -12,19 +12,18 @@ from torch import Tensor
 from gemm_lessons import backends
 from gemm_lessons.errors import Unsupported, require, unknown
 from gemm_lessons.kernels.config_header import config_header
-from gemm_lessons.kernels.epilogue import batch_header, tree_header
+from gemm_lessons.kernels.epilogue import tree_header
 from gemm_lessons.kernels.requirements import Requirements
-from gemm_lessons.models.card import AMPERE_ON, BOOK_GPU, Architectures, Card
-from gemm_lessons.problems.batched import Batched
+from gemm_lessons.models.gpu import AMPERE_ON, BOOK_GPU, Architectures, Gpu
 from gemm_lessons.problems.dtypes import dtype_name
 from gemm_lessons.problems.examples import Source, example
 from gemm_lessons.problems.layout import round_up
 from gemm_lessons.problems.matmul import Matmul
-from gemm_lessons.problems.problem import Problem, ProblemType
-from gemm_lessons.problems.shape import AnyShape, Chain, Images, Shape, resembling
+from gemm_lessons.problems.problem import Problem
+from gemm_lessons.problems.shape import AnyShape, Shape
 from gemm_lessons.problems.tree import PRODUCT, REDUCTIONS, Node
 from gemm_lessons.runtime.binary import Binary, Resources
-from gemm_lessons.runtime.device import local_card
+from gemm_lessons.runtime.device import local_gpu
 from gemm_lessons.runtime.plan import Plan, launches
 from gemm_lessons.runtime.program import File, Program, included_headers
 from gemm_lessons.runtime.toolkit import disassemble
@@ -34,7 +33,7 @@ INCLUDE = Path(__file__).parent / "include"
 SMALLEST_TILE = Shape(32, 32, 64)  # below this, a tile takes the simulator no less time
 
 # The call path lies above the kernels, and enters itself here for each operation.
-CALLS: dict[ProblemType, Callable[["Kernel", tuple[Any, ...], dict[str, Any]], Tensor]] = {}
+CALLS: dict[type[Problem], Callable[["Kernel", tuple[Any, ...], dict[str, Any]], Tensor]] = {}
 
 
 def source_beside(module_path: str, suffix: str = ".cu") -> File:
@@ -51,9 +50,9 @@ class Kernel:
     architectures: Architectures
     requirements: Requirements
     config: Any  # a frozen dataclass of ints and bools
-    launches: Callable[[Any, Any, Program, Card], Plan]  # of a config and a problem
-    operation: ProblemType = Matmul
-    writes: Callable[[Any, Any], File] | None = None  # a header, from a config and a problem
+    launches: Callable[[Any, Any, Program, Gpu], Plan]  # of a config and a problem
+    operation: type[Problem] = Matmul
+    writes: tuple[Callable[[Any, Any], File], ...] = ()  # headers, from a config and a problem
     edited: bool = False
     tools: tuple[Tool, ...] = ()  # that it needs, beyond what the package always has
     asked: frozenset[str] = field(default=frozenset(), compare=False)  # settings given by name
@@ -147,10 +146,10 @@ class Kernel:
         return self._sample().resources
 
     def _sample(self) -> Binary:
-        """The plain product in the first dtype, for this machine's card or else for the H100."""
-        card, dtype = local_card(), self.requirements.dtypes[0]
-        card = card if card and not self.obstacle(dtype, card) else BOOK_GPU
-        return backends.binary_of(launches(self.plan(self.sample_problem(dtype, 64), card))[0])
+        """The plain product in the first dtype, for this machine's GPU or else for the H100."""
+        gpu, dtype = local_gpu(), self.requirements.dtypes[0]
+        gpu = gpu if gpu and not self.obstacle(dtype, gpu) else BOOK_GPU
+        return backends.binary_of(launches(self.plan(self.sample_problem(dtype, 64), gpu))[0])
 
     def sample_problem(self, dtype: torch.dtype, side: int = 8, **options: Any) -> Problem:
         """A small one in the kernel's own layout. Its tensors have no memory."""
@@ -161,20 +160,15 @@ class Kernel:
     def shape_like(self, shape: Shape) -> AnyShape:
         """One that it takes, whose product is about as large and as ragged as this."""
         n, k = (round_up(side, self.requirements.multiple) for side in shape[1:])
-        like = resembling(Shape(shape.m, n, k), self.operation.SHAPE)
-        if isinstance(like, Images):
-            return like._replace(c=round_up(like.c, 8))
-        if isinstance(like, Chain):
-            n, n1 = ((n - 1) % getattr(self.config, x, n) + 1 for x in ("block_n", "block_n1"))
-            return like._replace(n=n, n1=n1)
-        return like
+        return self.requirements.fitted(
+            self.operation.SHAPE.like(Shape(shape.m, n, k)), self.config
+        )
 
     def program(self, problem: Problem, architecture: str) -> Program:
         layout = self.requirements.layout_of(*problem.matrices[:2])
         config = config_header(self.config, problem.dtype, problem.out.dtype, **layout)
         written = [config, tree_header(problem.epilogues)]
-        written += [self.writes(self.config, problem)] if self.writes else []
-        written += [batch_header(problem.epilogue)] if isinstance(problem, Batched) else []
+        written += [write(self.config, problem) for write in self.writes]
         included = (
             each for file in (self.file, *written) for each in included_headers(file, INCLUDE)
         )
@@ -185,36 +179,35 @@ class Kernel:
         """Which of its tools this machine lacks, if any."""
         return next(filter(None, (tool.absence for tool in self.tools)), None)
 
-    def obstacle(self, dtype: torch.dtype, card: Card, epilogue: Node = PRODUCT) -> str | None:
-        """Why no call with this dtype and epilogue can run on this card, if none can."""
+    def obstacle(self, dtype: torch.dtype, gpu: Gpu, epilogue: Node = PRODUCT) -> str | None:
+        """Why no call with this dtype and epilogue can run on this GPU, if none can."""
         if epilogue.nodes(*REDUCTIONS) and not self.requirements.reduces_rows:
             return f"{self.name} cannot reduce rows"
-        if not self.architectures.include(card.capability):
+        if not self.architectures.include(gpu.capability):
             return (
-                f"{self.name} needs {self.architectures}, "
-                f"but {card.name} has {card.capability / 10}"
+                f"{self.name} needs {self.architectures}, but {gpu.name} has {gpu.capability / 10}"
             )
         if dtype not in self.requirements.dtypes:
             taken = " and ".join(map(dtype_name, self.requirements.dtypes))
             return f"{self.name} takes {taken}, not {dtype_name(dtype)}"
-        has_type = dtype in (torch.float16, torch.int8) or AMPERE_ON.include(card.capability)
+        has_type = dtype in (torch.float16, torch.int8) or AMPERE_ON.include(gpu.capability)
         if self.requirements.tensor_cores and not has_type:
-            return f"the Tensor Cores of {card.name} take fp16, not {dtype_name(dtype)}"
+            return f"the Tensor Cores of {gpu.name} take fp16, not {dtype_name(dtype)}"
         return None
 
-    def plan(self, problem: Problem, card: Card) -> Plan:
-        if obstacle := self.obstacle(problem.dtype, card, problem.epilogue):
+    def plan(self, problem: Problem, gpu: Gpu) -> Plan:
+        if obstacle := self.obstacle(problem.dtype, gpu, problem.epilogue):
             raise Unsupported(f"{obstacle}. {self._remedy('picks a kernel that can run')}")
         if problem.out.numel() == 0:
             return ()
         for name in (*problem.MATRICES, "out"):
             if rule := self.requirements.broken_rule(name, getattr(problem, name)):
                 raise self.refusal(rule, "copies what a kernel cannot take")
-        (_, n, k), multiple = problem.shape.products[0], self.requirements.multiple
+        (_, n, k), multiple = problem.shape.gemms[0], self.requirements.multiple
         if n % multiple or k % multiple:
             rule = f"N and K must be multiples of {multiple}, not {n} and {k}"
             raise self.refusal(rule, "takes any size")
-        return self.launches(self.config, problem, self.program(problem, card.architecture), card)
+        return self.launches(self.config, problem, self.program(problem, gpu.architecture), gpu)
 
     def work(self, problem: Problem) -> int:
         """Its multiply-adds, counting the empty parts of its tiles."""

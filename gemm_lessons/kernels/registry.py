@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from gemm_lessons.errors import unknown
+from gemm_lessons.errors import require, unknown
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.kernels.other_problems import strided_batch
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.program import TRITON_SUFFIX
 
@@ -19,8 +18,11 @@ PARTS = (
     "scheduling",
     "fusion",
     "hopper",
-    "other_tools",
-    "other_problems",
+    "triton",
+    "cutlass",
+    "quantized",
+    "grouped",
+    "convolution",
 )
 
 
@@ -41,6 +43,15 @@ def _ancestors(step: Kernel) -> int:
 
 
 KERNELS = _find()  # now, and not at first use: torch.compile cannot trace an import
+OTHERS: dict[
+    str, Kernel
+] = {}  # that an operation chooses among, though the book has no files for them
+
+
+def enrol(found: Kernel) -> None:
+    """Lets it be found by name, as a graph, a pickle and a tuning file must find it."""
+    known = KERNELS.get(found.name) or OTHERS.setdefault(found.name, found)
+    require(known.file == found.file, f"Another kernel is called {found.name}. Rename this one.")
 
 
 def kernel_names() -> list[str]:
@@ -61,9 +72,9 @@ def own_names() -> list[str]:
 
 def kernel(name: str) -> Kernel:
     """The kernel of that name, with its default config."""
-    if name not in KERNELS:
-        raise unknown("kernel", name, KERNELS)
-    return KERNELS[name]
+    if found := KERNELS.get(name) or OTHERS.get(name):
+        return found
+    raise unknown("kernel", name, KERNELS)
 
 
 @lru_cache(maxsize=1024)
@@ -72,6 +83,6 @@ def restore(key: str, asked: frozenset[str] = frozenset()) -> Kernel:
     head, edited, source = key.partition("\n")
     name, *pairs = head.split()
     settings = {x: literal_eval(value) for x, value in (pair.split("=") for pair in pairs)}
-    found = (strided_batch.KERNELS.get(name) or kernel(name)).configure(**settings)
+    found = kernel(name).configure(**settings)
     file = replace(found.file, text=source) if edited else found.file
     return replace(found, file=file, edited=bool(edited), asked=asked)

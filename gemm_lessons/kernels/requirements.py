@@ -1,6 +1,7 @@
 """What a kernel asks of its operands, each of which is a matrix or a batch of them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch import Tensor
 from gemm_lessons.models.sectors import LINE_BYTES
 from gemm_lessons.problems.examples import PLAIN, Form, Terms
 from gemm_lessons.problems.layout import empty_rows, has_aligned_rows, is_row_major
-from gemm_lessons.problems.problem import ProblemType
+from gemm_lessons.problems.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,13 @@ class Requirements:
     def _fit(self, rows: Tensor) -> tuple[bool, bool]:
         return is_row_major(rows), has_aligned_rows(rows, self.alignment)
 
-    def along_k(self, a: Tensor, b: Tensor) -> tuple[bool, bool]:
+    def k_major(self, a: Tensor, b: Tensor) -> tuple[bool, bool]:
         """For each, whether the kernel takes it with neighbours in memory running along K."""
         return not self.by_columns("a", a), self.by_columns("b", b)
 
-    def layout_of(self, a: Tensor, b: Tensor) -> dict[str, bool]:
+    def layout_of(self, a: Tensor, b: Tensor | None = None) -> dict[str, bool]:
         """The constants that tell the kernel which way its operands lie."""
-        layout = {"transposed_b": self.by_columns("b", b)}
+        layout = {} if b is None else {"transposed_b": self.by_columns("b", b)}
         return layout | {"transposed_a": self.by_columns("a", a)} if self.any_a else layout
 
     def broken_rule(self, name: str, matrix: Tensor) -> str | None:
@@ -81,7 +82,11 @@ class Requirements:
         alignment = LINE_BYTES if long_rows else self.alignment
         return empty_rows(rows, cols, matrix.dtype, matrix.device, alignment)
 
-    def form(self, operation: ProblemType, dtype: torch.dtype, terms: Terms = PLAIN) -> Form:
+    def fitted(self, shape: Any, config: Any) -> Any:
+        """The nearest shape that a kernel with this config takes."""
+        return shape
+
+    def form(self, operation: type[Problem], dtype: torch.dtype, terms: Terms = PLAIN) -> Form:
         """Of the examples that suit it."""
         layout = self.transposed_a, self.transposed_b
         return Form(operation, dtype, *layout, self.weights, self.promote, terms)

@@ -10,9 +10,8 @@ from torch import Tensor
 
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.epilogue import epilogue_argument
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.models.occupancy import MOST_REGISTERS, occupancy
-from gemm_lessons.problems.batched import Batched
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.problem import Problem
@@ -73,21 +72,15 @@ def matrix_argument(matrix: Tensor) -> tuple[Tensor, int, np.int32, np.int32]:
     return matrix, matrix.stride(0) if rows > 1 else 0, np.int32(rows), np.int32(cols)
 
 
-def first_result_argument(problem: Batched) -> tuple[Tensor, int, np.int32, np.int32]:
-    """The first of a batch's results as a `struct Matrix`, from which the others can be reached."""
-    m, n, _, _ = problem.shape
-    return problem.out, problem.out.stride(0), np.int32(m), np.int32(n)
-
-
 def count_tiles(config: Any, problem: Problem) -> int:
     m, n = problem.out.shape
     return ceil_div(m, config.block_m) * ceil_div(n, config.block_n)
 
 
-def count_places(launch: Launch, card: Card) -> int:
-    """The blocks that the card holds at once, however many registers they turn out to need."""
-    per_sm = occupancy(math.prod(launch.block), MOST_REGISTERS, launch.shared_bytes, card).blocks
-    return card.sms * max(1, per_sm)
+def count_block_slots(launch: Launch, gpu: Gpu) -> int:
+    """The blocks that the GPU holds at once, however many registers they turn out to need."""
+    per_sm = occupancy(math.prod(launch.block), MOST_REGISTERS, launch.shared_bytes, gpu).blocks
+    return gpu.sms * max(1, per_sm)
 
 
 def block_per_tile(

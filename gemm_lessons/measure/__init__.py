@@ -1,1 +1,1 @@
-"""Checking, timing and profiling. Every result is plain data."""
+"""How fast a kernel is: bench, profile and timeline. Every result is plain data."""

@@ -12,22 +12,22 @@ from gemm_lessons.backends import timer
 from gemm_lessons.errors import Unavailable
 from gemm_lessons.kernels.requirements import Requirements
 from gemm_lessons.measure.benchmark import Benchmark, Race, Timing
-from gemm_lessons.measure.compare import Expectation
-from gemm_lessons.measure.guarded import poison
 from gemm_lessons.measure.inputs import baseline_calls, fp32_precision, rotating_problems
-from gemm_lessons.measure.kernel_job import KernelJob, obtain_some
 from gemm_lessons.measure.progress import progress_bar
-from gemm_lessons.measure.recordings import Samples
-from gemm_lessons.measure.subject import Subject, SubjectLike, shape_kind
 from gemm_lessons.problems.dtypes import DtypeLike, dtype_name
 from gemm_lessons.problems.examples import Form, Terms
 from gemm_lessons.problems.layout import LAYOUTS, layout_name
-from gemm_lessons.problems.matmul import CUBLAS
+from gemm_lessons.problems.problem import CUBLAS
 from gemm_lessons.problems.shape import AnyShape, Shape, ShapeLike, as_shapes
-from gemm_lessons.runtime.device import gpu_card
+from gemm_lessons.recordings.store import Samples
+from gemm_lessons.runtime.device import describe_gpu
+from gemm_lessons.verify.compare import Expectation
+from gemm_lessons.verify.guarded import poison
+from gemm_lessons.verify.kernel_job import KernelJob, obtain_some
+from gemm_lessons.verify.subject import Subject, SubjectLike, shape_kind
 
 LADDER_SHAPE = Shape(4096, 4096, 4096)
-LARGE_FLOPS = 1e11  # from about here on, a product keeps the whole card busy
+LARGE_FLOPS = 1e11  # from about here on, a product keeps the whole GPU busy
 
 
 class WrongResult(RuntimeError):
@@ -45,10 +45,10 @@ class BenchJob(KernelJob):
 
     @classmethod
     def take(cls, jobs: Sequence[Self]) -> list[Samples]:
-        card = gpu_card(torch.cuda.current_device())
+        gpu = describe_gpu(torch.cuda.current_device())
         heats = defaultdict(list)  # jobs that take turns
         for job in jobs:
-            needs = job.subject.requirements(card)
+            needs = job.subject.requirements(gpu)
             inputs = job.shape, job.subject.dtype, job.subject.terms, _layout(needs)
             heats[(inputs, job.sustained, job.rounds), needs.tf32].append(job)
         samples: dict[BenchJob, Samples] = {}
@@ -138,10 +138,10 @@ class Inputs:
 
 
 def _run_heat(jobs: Sequence[BenchJob], progress: timer.Progress) -> list[Samples]:
-    first, card = jobs[0], gpu_card(torch.cuda.current_device())
-    layout = first.subject.requirements(card)
+    first, gpu = jobs[0], describe_gpu(torch.cuda.current_device())
+    layout = first.subject.requirements(gpu)
     inputs_for = cache(partial(Inputs, first.shape, tf32=layout.tf32))
-    inputs = [inputs_for(job.subject.form(card)) for job in jobs]
+    inputs = [inputs_for(job.subject.form(gpu)) for job in jobs]
     ours = [each.replay(job.subject) for job, each in zip(jobs, inputs, strict=True)]
     replays = list(dict.fromkeys([*ours, *(rival for each in inputs for rival in each.baselines)]))
 

@@ -11,11 +11,11 @@ import pandas as pd
 import torch
 
 from gemm_lessons.errors import Unavailable, unknown
-from gemm_lessons.measure.job import Origin
 from gemm_lessons.measure.remarks import condensed, footnotes, provenance
 from gemm_lessons.problems.dtypes import dtype_name
 from gemm_lessons.problems.examples import Terms
 from gemm_lessons.problems.shape import AnyShape, Shape, ShapeLike, as_kind, axes
+from gemm_lessons.recordings.job import Origin
 
 MEAN_OF = 5  # shapes, at the least
 
@@ -100,7 +100,7 @@ class Timing:
             beside = f" The baseline is absent: {self.absence}." * bool(self.absence)
             return f"In {dtype_name(self.dtype)}{how}.{beside}"
         baseline = "cuBLASLt's fused call" if self.terms.fused_by_cublas else "eager torch"
-        beside = f" The ratio is to {baseline}{' for each product' * (len(self.shape) > 3)}."
+        beside = f" The ratio is to {baseline}{' for each product' * (len(self.shape.gemms) > 1)}."
         return f"In {dtype_name(self.dtype)}, as {self.layout}{how}.{beside * bool(added)}"
 
     def named_rivals(self, unit: str) -> dict[str, str]:
@@ -186,7 +186,7 @@ class Benchmark:
         return len({timing.shape for timing in self.timings}) == 1
 
     def findings(self) -> list[str]:
-        """For each shape and card: the fastest, against the runner-up and the first listed."""
+        """For each shape and GPU: the fastest, against the runner-up and the first listed."""
         heats = defaultdict(list)
         for timing in self.timings:
             heats[timing.shape, timing.origin.card].append(timing)

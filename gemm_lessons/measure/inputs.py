@@ -8,8 +8,8 @@ import torch
 from gemm_lessons.backends import timer
 from gemm_lessons.problems.examples import Form, Source, example
 from gemm_lessons.problems.layout import span
-from gemm_lessons.problems.matmul import CUBLAS, Matmul
-from gemm_lessons.problems.problem import Problem
+from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.problems.problem import CUBLAS, Problem
 from gemm_lessons.problems.shape import AnyShape
 
 FP16 = Form(Matmul, torch.float16, transposed_b=True)

@@ -28,7 +28,7 @@ torch.cuda.synchronize(index)
 
 
 def read_counters(steps: Sequence[Launch], metrics: Collection[str]) -> list[dict[str, float]]:
-    """For each launch, the metrics that this card has, in base units."""
+    """For each launch, the metrics that this GPU has, in base units."""
     ncu = find_program("ncu")
     if ncu is None:
         raise Unavailable("Nsight Compute (ncu) is not installed")

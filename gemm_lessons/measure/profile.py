@@ -11,17 +11,17 @@ import torch
 from gemm_lessons.errors import require, unknown
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.measure.benchmark import significant
-from gemm_lessons.measure.job import Origin
-from gemm_lessons.measure.kernel_job import KernelJob, obtain_some
 from gemm_lessons.measure.ncu import read_counters
-from gemm_lessons.measure.recordings import Samples
 from gemm_lessons.measure.remarks import provenance
-from gemm_lessons.measure.subject import Subject, SubjectLike, shape_kind
 from gemm_lessons.problems.dtypes import DtypeLike
 from gemm_lessons.problems.examples import Source, Terms, example
 from gemm_lessons.problems.shape import AnyShape, ShapeLike, as_kind
-from gemm_lessons.runtime.device import gpu_card
+from gemm_lessons.recordings.job import Origin
+from gemm_lessons.recordings.store import Samples
+from gemm_lessons.runtime.device import describe_gpu
 from gemm_lessons.runtime.plan import launches
+from gemm_lessons.verify.kernel_job import KernelJob, obtain_some
+from gemm_lessons.verify.subject import Subject, SubjectLike, shape_kind
 
 _OF_PEAK = "avg.pct_of_peak_sustained_elapsed"
 _STALLS = {
@@ -69,12 +69,12 @@ class ProfileJob(KernelJob):
 
     @classmethod
     def take(cls, jobs: Sequence[Self]) -> list[Samples]:
-        card = gpu_card(torch.cuda.current_device())
+        gpu = describe_gpu(torch.cuda.current_device())
         problem_for = cache(example)  # tensors that are shared are sent to ncu only once
         steps, source = [], Source(torch.device("cuda"))
         for job in jobs:
-            problem = problem_for(job.shape, job.subject.form(card), source)
-            steps.append(launches(job.subject.plan(problem, card))[0])
+            problem = problem_for(job.shape, job.subject.form(gpu), source)
+            steps.append(launches(job.subject.plan(problem, gpu))[0])
         return [{"counters": found} for found in read_counters(steps, COUNTERS.values())]
 
 

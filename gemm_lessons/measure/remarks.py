@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from gemm_lessons.measure.job import Origin
+from gemm_lessons.recordings.job import Origin
 
 
 def condensed(missing: Sequence[str]) -> list[str]:

@@ -12,15 +12,15 @@ import torch
 from gemm_lessons import backends
 from gemm_lessons.errors import Unsupported, require
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.measure.job import Origin
-from gemm_lessons.measure.kernel_job import KernelJob, obtain_some
-from gemm_lessons.measure.recordings import Samples
-from gemm_lessons.measure.subject import Subject
 from gemm_lessons.problems.dtypes import DtypeLike
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.shape import AnyShape, ShapeLike, as_shape
-from gemm_lessons.runtime.device import gpu_card
+from gemm_lessons.recordings.job import Origin
+from gemm_lessons.recordings.store import Samples
+from gemm_lessons.runtime.device import describe_gpu
 from gemm_lessons.runtime.plan import launches
+from gemm_lessons.verify.kernel_job import KernelJob, obtain_some
+from gemm_lessons.verify.subject import Subject
 
 TICKS = 64  # as in stopwatch.cuh
 UNUSED = -1
@@ -50,8 +50,8 @@ def with_stopwatch(kernel: Kernel) -> Kernel:
 def read_clocks(kernel: Kernel, problem: Problem, runs: int = 1) -> list[list[int]]:
     """For each role, its ticks in the last of these runs."""
     ticks = torch.full((len(ROLES), TICKS), UNUSED, device=problem.device)
-    card = backends.card_for(problem.device)
-    (launch,) = launches(with_stopwatch(kernel).plan(problem, card))
+    gpu = backends.gpu_for(problem.device)
+    (launch,) = launches(with_stopwatch(kernel).plan(problem, gpu))
     backends.run((replace(launch, arguments=(*launch.arguments, ticks)),) * runs, problem)
     return [row[row != UNUSED].tolist() for row in ticks.cpu()]
 
@@ -64,11 +64,11 @@ class TimelineJob(KernelJob):
 
     @classmethod
     def take(cls, jobs: Sequence[Self]) -> list[Samples]:
-        card = gpu_card(torch.cuda.current_device())
+        gpu = describe_gpu(torch.cuda.current_device())
         results = []
         for job in jobs:
             assert job.subject.kernel
-            problem = job.subject.problem(job.shape, card, "cuda")
+            problem = job.subject.problem(job.shape, gpu, "cuda")
             results.append({"ticks": read_clocks(job.subject.kernel, problem, WARM_UPS + 1)})
         return results
 

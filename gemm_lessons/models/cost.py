@@ -7,11 +7,11 @@ need only rank the cuts, and benchmarks/cost_model.py measures how well they do.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import Shape
 
-TURN = 64  # terms of K
+BLOCK_K = 64  # terms of K
 WGMMA_M = 64
 
 # Rates are per microsecond.
@@ -22,11 +22,11 @@ TMA_ZERO_ROWS = 330  # that it makes up, past a matrix's edge
 SM_STORE_BYTES = 25e3
 DRAM_BYTES = 2.95e6
 L2_BYTES = 9.5e6
-LAYER_BYTES = 6e6
+SLICE_BYTES = 6e6
 
 # Times are in microseconds.
 START = 1.2  # from one kernel's last store to the next one's first full stage
-SHORTEST_TURN = 0.15  # each of its WGMMAs waits for the one before, however narrow they are
+SHORTEST_K_TILE = 0.15  # each of its WGMMAs waits for the one before, however narrow they are
 CLUSTER_BARRIER = 0.2
 SECOND_KERNEL = 1.5
 
@@ -35,7 +35,7 @@ EXPOSED = 0.5  # the share of a tile's stores that the next tile does not hide
 SHARPNESS = 4  # of the corner where one limit takes over from another
 
 
-class Cut(NamedTuple):
+class TileConfig(NamedTuple):
     tile_m: int
     tile_n: int
     swapped: bool = False  # whether N runs along WGMMA's 64 rows
@@ -69,12 +69,12 @@ class Cut(NamedTuple):
         """If each had one tile."""
         return self.clusters(shape) * self.cluster * self.layers
 
-    def turns(self, shape: Shape) -> int:
+    def k_tiles(self, shape: Shape) -> int:
         """Of one tile's K loop."""
-        return max(1, ceil_div(shape.k, TURN * self.splits * self.layers))
+        return max(1, ceil_div(shape.k, BLOCK_K * self.splits * self.layers))
 
-    def waves(self, shape: Shape, card: Card) -> int:
-        return ceil_div(self.clusters(shape), max(1, card.clusters(self.cluster) // self.layers))
+    def waves(self, shape: Shape, gpu: Gpu) -> int:
+        return ceil_div(self.clusters(shape), max(1, gpu.clusters(self.cluster) // self.layers))
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Cost:
     """In microseconds."""
 
     multiplying: float  # by the busiest SM
-    loading: float  # by the whole card, meanwhile
+    loading: float  # by the whole GPU, meanwhile
     the_rest: float  # starting, storing, and adding up the parts of K
 
     @property
@@ -90,11 +90,11 @@ class Cost:
         return _together(self.multiplying, self.loading) + self.the_rest
 
 
-def cost(cut: Cut, shape: Shape, card: Card, out_itemsize: int = 2) -> Cost:
-    waves = cut.waves(shape, card)
+def cost(cut: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int = 2) -> Cost:
+    waves = cut.waves(shape, gpu)
     turn = _turn(cut)
     last_turn = max(turn, _turn_at_the_edge(cut, shape))
-    multiplying = cut.turns(shape) * ((waves - 1) * turn + last_turn)
+    multiplying = cut.k_tiles(shape) * ((waves - 1) * turn + last_turn)
 
     sums = cut.swapped or cut.layers > 1  # whether the tile leaves its registers as fp32
     tile_bytes = cut.tile_m * cut.tile_n * (4 if sums else out_itemsize)
@@ -102,8 +102,8 @@ def cost(cut: Cut, shape: Shape, card: Card, out_itemsize: int = 2) -> Cost:
     if cut.cluster > 1:
         the_rest += CLUSTER_BARRIER * (2 if cut.splits > 1 else 1)
     if cut.layers > 1:
-        the_rest += SECOND_KERNEL + 4 * cut.layers * shape.m * shape.n / LAYER_BYTES
-    return Cost(multiplying, _loading(cut, shape, card, out_itemsize), the_rest)
+        the_rest += SECOND_KERNEL + 4 * cut.layers * shape.m * shape.n / SLICE_BYTES
+    return Cost(multiplying, _loading(cut, shape, gpu, out_itemsize), the_rest)
 
 
 def _together(one: float, other: float) -> float:
@@ -111,14 +111,16 @@ def _together(one: float, other: float) -> float:
     return (one**SHARPNESS + other**SHARPNESS) ** (1 / SHARPNESS)
 
 
-def _turn(cut: Cut) -> float:
+def _turn(cut: TileConfig) -> float:
     """The Tensor Cores set its pace, or else shared memory does."""
     tall, wide = (cut.tile_n, cut.tile_m) if cut.swapped else (cut.tile_m, cut.tile_n)
     rows_read = tall // WGMMA_M * (WGMMA_M + wide)  # every consumer reads all of the wide operand
-    return max(2 * tall * wide * TURN / SM_FLOPS, (rows_read + tall + wide) / CLOCKS, SHORTEST_TURN)
+    return max(
+        2 * tall * wide * BLOCK_K / SM_FLOPS, (rows_read + tall + wide) / CLOCKS, SHORTEST_K_TILE
+    )
 
 
-def _turn_at_the_edge(cut: Cut, shape: Shape) -> float:
+def _turn_at_the_edge(cut: TileConfig, shape: Shape) -> float:
     """TMA's time for a turn of the tile that overhangs the most."""
     rows, cols = cut.grid(shape)
     height = cut.tile_m * (rows if cut.swapped else 1)  # `flexible` moves its last tiles up
@@ -129,10 +131,10 @@ def _turn_at_the_edge(cut: Cut, shape: Shape) -> float:
     return real / TMA_ROWS + zeros / TMA_ZERO_ROWS
 
 
-def _loading(cut: Cut, shape: Shape, card: Card, out_itemsize: int) -> float:
+def _loading(cut: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int) -> float:
     """DRAM supplies each operand once. The L2 supplies it to every cluster that needs it."""
     rows, cols = cut.grid(shape)
     a, b = 2 * shape.m * shape.k, 2 * shape.k * shape.n
-    idle = 1 - cut.blocks(shape) / (card.sms * max(1, cut.waves(shape, card)))
+    idle = 1 - cut.blocks(shape) / (gpu.sms * max(1, cut.waves(shape, gpu)))
     dram = (a + b + shape.m * shape.n * out_itemsize) / DRAM_BYTES * (1 + IDLE * idle)
     return _together(dram, (a * cols + b * rows) / L2_BYTES)

@@ -1,7 +1,7 @@
 """Orders of tiles, and what each reads from DRAM. The orders mirror those of the kernels."""
 
 from gemm_lessons.errors import require, unknown
-from gemm_lessons.models.card import BOOK_GPU
+from gemm_lessons.models.gpu import BOOK_GPU
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import ShapeLike, as_shape
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from gemm_lessons.errors import require
 from gemm_lessons.models.banks import WARP_SIZE
-from gemm_lessons.models.card import BOOK_GPU, Card
+from gemm_lessons.models.gpu import BOOK_GPU, Gpu
 from gemm_lessons.problems.layout import ceil_div, round_up
 
 REGISTER_GRAIN = 8  # a thread's registers are handed out in eights
 MOST_REGISTERS = 255  # for one thread
 SCHEDULERS = 4  # an SM's quarters, each with its own warps, registers and Tensor Core
 SHARED_GRAIN = 128
-MOST_BLOCKS = {75: 16, 86: 16, 89: 24, 120: 24}  # 32 on the data-centre cards
+MOST_BLOCKS = {75: 16, 86: 16, 89: 24, 120: 24}  # 32 on the data-centre GPUs
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Occupancy:
         return min(self.limits, key=self.limits.__getitem__)
 
 
-def occupancy(threads: int, registers: int, shared_bytes: int, card: Card = BOOK_GPU) -> Occupancy:
+def occupancy(threads: int, registers: int, shared_bytes: int, gpu: Gpu = BOOK_GPU) -> Occupancy:
     """For blocks of that many threads, with `registers` for each and `shared_bytes` in all."""
     require(threads > 0 and shared_bytes >= 0, "A block needs threads, and no negative memory.")
     warps = ceil_div(threads, WARP_SIZE)
     warp_registers = WARP_SIZE * round_up(max(registers, 1), REGISTER_GRAIN)
-    reserved = card.shared_reserved
+    reserved = gpu.shared_reserved
     limits = {
-        "threads": card.threads_per_sm // WARP_SIZE // warps,
-        "registers": card.registers_per_sm // SCHEDULERS // warp_registers * SCHEDULERS // warps,
-        "shared memory": card.shared_per_sm // round_up(shared_bytes + reserved or 1, SHARED_GRAIN),
-        "block slots": MOST_BLOCKS.get(card.capability, 32),
+        "threads": gpu.threads_per_sm // WARP_SIZE // warps,
+        "registers": gpu.registers_per_sm // SCHEDULERS // warp_registers * SCHEDULERS // warps,
+        "shared memory": gpu.shared_per_sm // round_up(shared_bytes + reserved or 1, SHARED_GRAIN),
+        "block slots": MOST_BLOCKS.get(gpu.capability, 32),
     }
     return Occupancy(limits, warps)

@@ -1,4 +1,4 @@
-"""How tiles are shared out when a card has only so many places for blocks."""
+"""How tiles are shared out when a GPU has only so many places for blocks."""
 
 from typing import NamedTuple
 

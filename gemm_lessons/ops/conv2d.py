@@ -8,11 +8,11 @@ from gemm_lessons.dispatch import parameters as p
 from gemm_lessons.dispatch.choice import Choice, first_that_runs
 from gemm_lessons.dispatch.entry import dispatch, register
 from gemm_lessons.dispatch.operation import Operation
+from gemm_lessons.kernels.convolution.implicit_conv import TILES
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.kernels.other_problems.implicit_conv import TILES
 from gemm_lessons.kernels.registry import kernel
 from gemm_lessons.kernels.tiling import count_tiles
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.convolution import Convolution, PairLike, geometry
 
 KERNELS = kernel("implicit_conv"), kernel("implicit_conv_mma")
@@ -35,22 +35,22 @@ def conv2d(
     return dispatch(CONV2D, (x, weight, bias, stride, padding, dilation))
 
 
-def _choose(problem: Convolution, card: Card) -> Choice:
-    chosen, obstacles = first_that_runs(KERNELS, problem.dtype, card)
+def _choose(problem: Convolution, gpu: Gpu) -> Choice:
+    chosen, obstacles = first_that_runs(KERNELS, problem.dtype, gpu)
     if obstacles:
         return Choice(problem, chosen, obstacles)
     tiled = {(m, n): chosen.configure(block_m=m, block_n=n) for m, n in TILES}
-    return Choice(problem, _fitting(tiled, problem, card), rivals=tuple(tiled.values()))
+    return Choice(problem, _fitting(tiled, problem, gpu), rivals=tuple(tiled.values()))
 
 
-def _fitting(tiled: dict[tuple[int, int], Kernel], problem: Convolution, card: Card) -> Kernel:
+def _fitting(tiled: dict[tuple[int, int], Kernel], problem: Convolution, gpu: Gpu) -> Kernel:
     """The largest tile that is not mostly empty, and that leaves no SM without one."""
     filters = problem.shape.n
-    if filters % 256 == 0 and count_tiles(tiled[128, 256].config, problem) >= card.sms // 2:
+    if filters % 256 == 0 and count_tiles(tiled[128, 256].config, problem) >= gpu.sms // 2:
         return tiled[128, 256]
     width = 64 if filters <= 64 else 128
     short, tall = tiled[128, width], tiled[256, width]
-    return tall if count_tiles(short.config, problem) > card.sms else short
+    return tall if count_tiles(short.config, problem) > gpu.sms else short
 
 
 def _result(x: Tensor, weight: Tensor, bias: Tensor | None, **steps: Any) -> Tensor:

@@ -9,16 +9,15 @@ from torch import Tensor
 from gemm_lessons.dispatch import parameters as p
 from gemm_lessons.dispatch.choice import Choice, first_that_runs
 from gemm_lessons.dispatch.entry import dispatch, register
-from gemm_lessons.dispatch.operation import Operation, Wanted
+from gemm_lessons.dispatch.operation import BY_PROBLEM, Operation, Wanted
 from gemm_lessons.kernels.registry import kernel
-from gemm_lessons.models.card import Card
-from gemm_lessons.ops.choice import NARROW
+from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.ops.gemm_choice import NARROW
 from gemm_lessons.ops.gradients import before_activation, is_by_columns, through_gemm
 from gemm_lessons.problems.grouped import Grouped, Weights
 from gemm_lessons.problems.grouped_wgrad import GroupedWgrad
 
 KERNELS = STACKED, SCATTERED = kernel("grouped"), kernel("pointer_array")
-FOR_WEIGHTS = (kernel("grouped_wgrad"),)
 
 
 def grouped_matmul(
@@ -37,8 +36,8 @@ def grouped_matmul(
     return dispatch(GROUPED, (a, b, offsets, activation, None))
 
 
-def _choose(problem: Grouped, card: Card) -> Choice:
-    chosen, obstacles = first_that_runs(KERNELS, problem.dtype, card)
+def _choose(problem: Grouped, gpu: Gpu) -> Choice:
+    chosen, obstacles = first_that_runs(KERNELS, problem.dtype, gpu)
     if chosen is SCATTERED or isinstance(problem.b, tuple):
         return Choice(problem, SCATTERED, obstacles or ("grouped needs `b` to be one tensor",))
     # Small groups are limited by memory, where narrow tiles share the work out more evenly.
@@ -60,9 +59,10 @@ def _gradient(
         return dispatch(GROUPED, (grad, transposed, offsets, None, dtype))
 
     def wgrad(grad: Tensor, dtype: Any) -> Tensor:
+        operation = BY_PROBLEM[GroupedWgrad]  # whose own gradient is this module's operation
         if is_by_columns(wanted["b"]):
-            return dispatch(WGRAD, (grad, a, offsets, dtype)).mT
-        return dispatch(WGRAD, (a, grad, offsets, dtype))
+            return dispatch(operation, (grad, a, offsets, dtype)).mT
+        return dispatch(operation, (a, grad, offsets, dtype))
 
     grad = before_activation(
         grad, activation, lambda x: dispatch(GROUPED, (a, b, offsets, None, x))
@@ -74,21 +74,6 @@ def _gradient(
         stack = through_gemm(grad, like.dtype, -2, wgrad)
         found["b"] = stack if len(like.shape) == 3 else stack.unbind()
     return found
-
-
-def _second_gradient(
-    grad: Tensor, wanted: Wanted, a: Tensor, b: Tensor, offsets: Tensor, **_: Any
-) -> dict[str, Tensor]:
-    """The weights' gradient has gradients too, which are grouped GEMMs with `grad` for weights."""
-
-    def times(x: Tensor, weights: Tensor) -> Tensor:
-        def gemm(rows: Tensor, dtype: Any) -> Tensor:
-            return dispatch(GROUPED, (x, rows.reshape(weights.shape), offsets, None, dtype))
-
-        return through_gemm(weights.flatten(0, 1), x.dtype, -2, gemm)
-
-    factors = {"a": (b, grad.mT), "b": (a, grad)}
-    return {name: times(*factors[name]) for name in wanted}
 
 
 GROUPED = Operation(
@@ -109,19 +94,3 @@ GROUPED = Operation(
     needs={"a": ("b", "offsets"), "b": ("a", "offsets")},
 )
 register(GROUPED, grouped_matmul)
-
-WGRAD = Operation(
-    "grouped_wgrad",
-    (*map(p.Operand, GroupedWgrad.OPERANDS), p.Dtype("out_dtype", None)),
-    GroupedWgrad,
-    pose=GroupedWgrad.of,
-    result=lambda a, b, offsets, out_dtype: a.new_empty(
-        (offsets.numel(), a.shape[-1], b.shape[-1]), dtype=out_dtype
-    ),
-    kernels=lambda dtype: FOR_WEIGHTS,
-    choose=lambda problem, card: Choice(
-        problem, *first_that_runs(FOR_WEIGHTS, problem.dtype, card)
-    ),
-    gradient=_second_gradient,
-)
-register(WGRAD)

@@ -1,6 +1,5 @@
-"""`matmul`: any GEMM or batch of them, on the best kernel that the card has for it."""
+"""`matmul`: any GEMM or batch of them, on the best kernel that the GPU has for it."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,10 +9,9 @@ from gemm_lessons.dispatch import parameters as p
 from gemm_lessons.dispatch.entry import dispatch, register
 from gemm_lessons.dispatch.operation import Operation, Outline, Wanted
 from gemm_lessons.errors import NoGradient
-from gemm_lessons.ops import choice
+from gemm_lessons.ops import gemm_choice
 from gemm_lessons.ops.gradients import before_activation, is_by_columns, summed_to, through_gemm
 from gemm_lessons.problems import folding
-from gemm_lessons.problems.batched import Batched
 from gemm_lessons.problems.dtypes import result_dtype
 from gemm_lessons.problems.matmul import Factor, Matmul
 from gemm_lessons.problems.shape import is_one
@@ -141,21 +139,9 @@ MATMUL = Operation(
     Matmul,
     pose=folding.folded,
     result=_result,
-    kernels=choice.kernels,
-    choose=choice.choose,
+    kernels=gemm_choice.kernels,
+    choose=gemm_choice.choose,
     gradient=gradient,
     needs={"a": ("b", "alpha"), "b": ("a", "alpha"), "c": ("beta",), "bias": (), "epilogue": ()},
 )
 register(MATMUL, matmul)
-
-# `matmul` poses this problem too, whenever a batch does not fold into one GEMM.
-register(
-    replace(
-        MATMUL,
-        name=Batched.NAME,
-        problem=Batched,
-        pose=folding.batched,
-        kernels=choice.batch_kernels,
-        choose=choice.choose_for_batch,
-    )
-)

@@ -11,11 +11,11 @@ from gemm_lessons.dispatch.entry import dispatch, register
 from gemm_lessons.dispatch.operation import Operation, Wanted
 from gemm_lessons.errors import NoGradient
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.kernels.other_problems.mixed_input import WEIGHTS
+from gemm_lessons.kernels.quantized.mixed_input import WEIGHTS
 from gemm_lessons.kernels.registry import kernel
 from gemm_lessons.kernels.tiling import count_tiles
-from gemm_lessons.models.card import Card
-from gemm_lessons.ops import choice, matmul
+from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.ops import gemm_choice, matmul
 from gemm_lessons.ops.gradients import before_activation, summed_to
 from gemm_lessons.problems.dtypes import FP8, HALVES
 from gemm_lessons.problems.matmul import Factor
@@ -53,17 +53,17 @@ def scaled_matmul(
 
 def _kernels(dtype: torch.dtype) -> list[Kernel]:
     if dtype == torch.int8:
-        return choice.kernels(dtype)
+        return gemm_choice.kernels(dtype)
     return [kernel("fp8" if dtype == FP8 else "mixed_input")]
 
 
-def _choose(problem: Scaled, card: Card) -> Choice:
+def _choose(problem: Scaled, gpu: Gpu) -> Choice:
     if problem.dtype == torch.int8:
-        return choice.choose(problem, card)
-    chosen, _ = first_that_runs(_kernels(problem.dtype), problem.dtype, card)
+        return gemm_choice.choose(problem, gpu)
+    chosen, _ = first_that_runs(_kernels(problem.dtype), problem.dtype, gpu)
     if problem.dtype == FP8:
         chosen = chosen.configure(promote=problem.promote is not False)
-        return choice.for_8_bits_on_hopper(problem, chosen, card)
+        return gemm_choice.for_8_bits_on_hopper(problem, chosen, gpu)
 
     # A weight is dequantized once for each tile that it is in, so tiles are as tall as M allows.
     bits = next(bits for bits, dtype in WEIGHTS.items() if dtype == problem.b.dtype)
@@ -71,7 +71,7 @@ def _choose(problem: Scaled, card: Card) -> Choice:
     depth = {"block_k": 128} if height > 16 else {}
     wide = chosen.configure(bits=bits, block_m=height, warp_m=height, **depth)
     narrow = wide.configure(block_n=32, warp_n=16)
-    fits = narrow if count_tiles(wide.config, problem) < card.sms else wide
+    fits = narrow if count_tiles(wide.config, problem) < gpu.sms else wide
     return Choice(problem, fits, rivals=(narrow, wide))
 
 

@@ -19,6 +19,6 @@ SPARSE = Operation(
         (values.shape[0], b.shape[-1]), dtype=out_dtype
     ),
     kernels=lambda dtype: KERNELS,
-    choose=lambda problem, card: Choice(problem, *first_that_runs(KERNELS, problem.dtype, card)),
+    choose=lambda problem, gpu: Choice(problem, *first_that_runs(KERNELS, problem.dtype, gpu)),
 )
 register(SPARSE)

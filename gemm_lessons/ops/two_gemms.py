@@ -12,8 +12,8 @@ from gemm_lessons.dispatch.entry import dispatch, register
 from gemm_lessons.dispatch.operation import Operation, Outline, Wanted
 from gemm_lessons.kernels.fusion.whole_rows import too_wide
 from gemm_lessons.kernels.registry import kernel
-from gemm_lessons.models.card import Card
-from gemm_lessons.ops import choice, matmul
+from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.ops import gemm_choice, matmul
 from gemm_lessons.ops.gradients import with_range
 from gemm_lessons.problems.two_gemms import TwoGemms
 
@@ -43,18 +43,18 @@ def two_gemms(
     return dispatch(TWO_GEMMS, (a, b0, b1, bias0, bias1, activation, None))
 
 
-def _choose(problem: TwoGemms, card: Card) -> Choice:
+def _choose(problem: TwoGemms, gpu: Gpu) -> Choice:
     obstacles = {}
     for each in FUSED:
         rule = too_wide(each.config, problem.shape)
-        obstacles[each] = each.obstacle(problem.dtype, card) or (
+        obstacles[each] = each.obstacle(problem.dtype, gpu) or (
             rule and f"for {each.label}, {rule}"
         )
     able = tuple(each for each in FUSED if not obstacles[each])
     passed_over = tuple(dict.fromkeys(map(str, takewhile(bool, obstacles.values()))))
     if able:
         return Choice(problem, able[0], passed_over, rivals=able if len(able) > 1 else ())
-    first, second = (choice.choose(each, card) for each in problem.unfused())
+    first, second = (gemm_choice.choose(each, gpu) for each in problem.unfused())
     return replace(first, passed_over=passed_over, then=second)
 
 
@@ -95,7 +95,7 @@ TWO_GEMMS = Operation(
     TwoGemms,
     pose=TwoGemms.of,
     result=lambda a, b1, **_: a.new_empty((a.shape[0], b1.shape[-1])),
-    kernels=choice.kernels,
+    kernels=gemm_choice.kernels,
     choose=_choose,
     gradient=_gradient,
 )

@@ -2,21 +2,46 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from gemm_lessons.errors import Unavailable
 from gemm_lessons.problems import tolerance
-from gemm_lessons.problems.base import Base, Baselines
-from gemm_lessons.problems.matmul import CUBLAS, Matmul
-from gemm_lessons.problems.shape import Batch, Shape
+from gemm_lessons.problems.examples import PLAIN, Form, Source, Terms
+from gemm_lessons.problems.matmul import Matmul, epilogue_options
+from gemm_lessons.problems.problem import CUBLAS, Baselines, Problem
+from gemm_lessons.problems.shape import Shape
 from gemm_lessons.problems.tree import PRODUCT, Node
 
 
+class Batch(NamedTuple):
+    """b products of m × n × k."""
+
+    m: int
+    n: int
+    k: int
+    b: int
+
+    def __str__(self) -> str:
+        return "×".join(map(str, self))
+
+    @property
+    def gemms(self) -> tuple[Shape, ...]:
+        return (Shape(self.m, self.n, self.k),)
+
+    @property
+    def flops(self) -> int:
+        return self.b * self.gemms[0].flops
+
+    @classmethod
+    def like(cls, shape: Shape) -> "Batch":
+        return cls(*shape, 3)
+
+
 @dataclass(frozen=True, eq=False)
-class Batched(Base):
+class Batched(Problem):
     """The results lie one below the other, as the rows of the epilogue's tensors do."""
 
     NAME: ClassVar = "batched_matmul"
@@ -25,12 +50,35 @@ class Batched(Base):
     DTYPES: ClassVar = Matmul.DTYPES
     SHAPE: ClassVar = Batch
     INSTEAD: ClassVar = "gl.matmul"
+    CHECKED_WITH: ClassVar = Terms("c")
+    ANY_LAYOUT: ClassVar = True
+    OBJECTION: ClassVar = "`b` must be one matrix, and not a batch"
 
     a: Tensor  # (B, M, K), or (1, M, K) if the whole batch shares it
     b: Tensor  # (B, K, N), likewise
     out: Tensor  # (B·M, N)
     epilogue: Node
     size: int  # B
+
+    @classmethod
+    def example(cls, shape: Batch, form: Form, source: Source, **options: Any) -> "Problem":
+        from gemm_lessons.problems.folding import batched  # which makes these of a caller's tensors
+
+        m, n, k, size = shape
+
+        def stack(rows: int, cols: int, by_columns: bool) -> Tensor:
+            if by_columns:
+                return stack(cols, rows, False).mT
+            return source.matrix(size * rows, cols, form.dtype).unflatten(0, (size, rows))
+
+        a, b = stack(m, k, form.transposed_a), stack(k, n, form.transposed_b)
+        own = epilogue_options(Shape(size * m, n, k), form, source)
+        own |= {"c": own["c"].unflatten(0, (size, m))} if "c" in own else {}
+        return batched(a, b, **own | options)
+
+    @classmethod
+    def measured_as(cls, dtype: torch.dtype, terms: Terms) -> tuple[type[Problem], Terms]:
+        return cls, PLAIN if dtype == torch.int8 else terms.only("add", "activation")
 
     @property
     def shape(self) -> Batch:

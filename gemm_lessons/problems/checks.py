@@ -13,6 +13,7 @@ from gemm_lessons.problems.layout import overlaps_itself, share_memory, span
 
 # Kernels count rows and columns in 32 bits, and round them up to whole tiles.
 MAX_SIZE = 2**31 - 2**12
+LISTS = (list, tuple, torch.nn.ParameterList)  # in which matrices may be passed
 MAX_INT8_K = 2**17 - 1  # one more product of -128 and -128 would overflow an int32
 NUMBERS = (float, int, Real, torch.SymInt, torch.SymFloat)
 

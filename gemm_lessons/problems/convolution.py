@@ -1,8 +1,10 @@
 """One call of `conv2d`, validated. As a product, M is the result's pixels and N is the filters."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar, TypeAlias
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -10,24 +12,64 @@ from torch import Tensor
 
 from gemm_lessons.errors import Unsupported, require
 from gemm_lessons.problems import tolerance
-from gemm_lessons.problems.base import Base, Baselines
 from gemm_lessons.problems.checks import MAX_SIZE, check_companion, check_device, check_dtype
 from gemm_lessons.problems.dtypes import HALVES
+from gemm_lessons.problems.examples import Form, Source, Terms
+from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import layer
-from gemm_lessons.problems.shape import Images, Shape
+from gemm_lessons.problems.problem import Baselines, Problem
+from gemm_lessons.problems.shape import Shape
 from gemm_lessons.problems.tree import PRODUCT, Node
 
 Pair: TypeAlias = tuple[int, int]  # down, then across
 PairLike: TypeAlias = int | Pair
 
 
+class Images(NamedTuple):
+    """n images of h × w pixels and c channels, under f filters of r × r, with a stride of s.
+
+    The padding is half a filter.
+    """
+
+    n: int
+    h: int
+    w: int
+    c: int
+    f: int
+    r: int
+    s: int
+
+    def __str__(self) -> str:
+        return "×".join(map(str, self))
+
+    @property
+    def gemms(self) -> tuple[Shape, ...]:
+        height, width = ((side - self.r % 2) // self.s + 1 for side in (self.h, self.w))
+        return (Shape(self.n * height * width, self.f, self.r * self.r * self.c),)
+
+    @property
+    def flops(self) -> int:
+        return self.gemms[0].flops
+
+    @classmethod
+    def like(cls, shape: Shape) -> "Images":
+        m, n, k = shape
+        images, stride = min(m, 2), 1 + m % 2
+        height = math.isqrt(m // images)
+        width = m // images // height
+        return cls(images, height * stride, width * stride, ceil_div(k, 9), n, 3, stride)
+
+
 @dataclass(frozen=True, eq=False)
-class Convolution(Base):
+class Convolution(Problem):
     NAME: ClassVar = "conv2d"
     OPERANDS: ClassVar = ("x", "weight")
     MATRICES: ClassVar = OPERANDS
     SETTINGS: ClassVar = 4
     SHAPE: ClassVar = Images
+    CHECKED_WITH: ClassVar = Terms("bias")
+    MEASURED_WITH: ClassVar = ("add",)
+    UNUSUAL: ClassVar = MappingProxyType({"dilation": (2, 3)})
 
     x: Tensor
     weight: Tensor
@@ -73,6 +115,19 @@ class Convolution(Base):
         before = both_sides[0] // 2, both_sides[1] // 2
         out, tree = x.new_empty(size), layer(PRODUCT, "bias", bias, None, x, size)
         return cls(x, weight, bias, stride, before, dilation, (height, width), out, tree)
+
+    @classmethod
+    def example(
+        cls, shape: Images, form: Form, source: Source, dilation: Pair = (1, 1)
+    ) -> "Convolution":
+        images, height, width, channels, filters, side, stride = shape
+        pixels = source.matrix(images * height * width, channels, form.dtype)
+        rows = source.matrix(filters, side * side * channels, form.dtype)
+        x = pixels.unflatten(0, (images, height, width)).permute(0, 3, 1, 2)
+        weight = rows.unflatten(1, (side, side, channels)).permute(0, 3, 1, 2)
+        bias = source.matrix(1, filters, form.dtype)[0] if form.terms.add else None
+        down, across = (side // 2 * each for each in dilation)
+        return cls.of(x, weight, bias, stride, (down, across), dilation)
 
     @property
     def shape(self) -> Shape:

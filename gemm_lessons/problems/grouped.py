@@ -1,36 +1,74 @@
 """One call of `grouped_matmul`, validated: each group of a's rows is multiplied by its own b."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
 from gemm_lessons.errors import require
 from gemm_lessons.problems import tolerance
-from gemm_lessons.problems.base import Base, Baselines
-from gemm_lessons.problems.checks import check_device, check_operands, check_out_dtype, check_tensor
+from gemm_lessons.problems.checks import (
+    LISTS,
+    check_device,
+    check_operands,
+    check_out_dtype,
+    check_tensor,
+)
 from gemm_lessons.problems.dtypes import HALVES
+from gemm_lessons.problems.examples import Form, Source, Terms
 from gemm_lessons.problems.matmul import Matmul, layer
-from gemm_lessons.problems.shape import Groups, Shape
+from gemm_lessons.problems.problem import Baselines, Problem
+from gemm_lessons.problems.shape import Shape
 from gemm_lessons.problems.staging import Staging
 from gemm_lessons.problems.tree import PRODUCT, Node
 
 Weights: TypeAlias = Tensor | tuple[Tensor, ...]
 
-LISTS = (list, tuple, torch.nn.ParameterList)
 OFFSET_WORK = 2**16  # the multiply-adds that the simulator does in the time of one offset
 
 
+class Groups(NamedTuple):
+    """An m × n × k product whose rows fall into g uneven groups, each with its own `b`."""
+
+    m: int
+    n: int
+    k: int
+    g: int
+
+    def __str__(self) -> str:
+        return "×".join(map(str, self))
+
+    @property
+    def gemms(self) -> tuple[Shape, ...]:
+        return (Shape(self.m, self.n, self.k),)
+
+    @property
+    def flops(self) -> int:
+        return self.gemms[0].flops
+
+    @classmethod
+    def like(cls, shape: Shape) -> "Groups":
+        return cls(*shape, 3)
+
+    @property
+    def offsets(self) -> list[int]:
+        """At random places, so that many groups are small and a few are several times the mean."""
+        generator = random.Random(0)
+        return [*sorted(int(generator.random() * self.m) for _ in range(self.g - 1)), self.m]
+
+
 @dataclass(frozen=True, eq=False)
-class Grouped(Base):
+class Grouped(Problem):
     NAME: ClassVar = "grouped_matmul"
     OPERANDS: ClassVar = ("a", "b", "offsets")
     MATRICES: ClassVar = ("a", "b")
     SHAPE: ClassVar = Groups
+    CHECKED_WITH: ClassVar = Terms(activation="silu")
 
     a: Tensor
     b: Weights  # (G, K, N), or a matrix for each group
@@ -56,6 +94,15 @@ class Grouped(Base):
         staging, out = Staging(), a.new_empty(size, dtype=out_dtype)
         return cls(a, weights, staging.contiguous("offsets", offsets), out, tree, staging=staging)
 
+    @classmethod
+    def example(cls, shape: Groups, form: Form, source: Source, **options: Any) -> "Grouped":
+        m, n, k, groups = shape
+        a, stack = source.matrix(m, k, form.dtype), source.matrix(groups * n, k, form.dtype)
+        offsets = torch.tensor(shape.offsets, dtype=torch.int32, device=a.device)
+        b = stack.unflatten(0, (groups, n)).mT
+        own: dict[str, Any] = {"activation": form.terms.activation}
+        return cls.of(a, b, offsets, **own | options)
+
     @property
     def shape(self) -> Shape:
         """Of all the groups together."""
@@ -71,7 +118,7 @@ class Grouped(Base):
         padded = self.shape._replace(m=max(rows, min(rows, groups) * tile.m))
         return padded.padded_to(tile) + groups * OFFSET_WORK
 
-    def products(self) -> list[Matmul]:
+    def gemms(self) -> list[Matmul]:
         """One for each group that has any rows. This waits for the offsets."""
         rows = (slice(*ends) for ends in pairwise([0, *self.offsets.tolist()]))
         pairs = zip(rows, self.b, strict=True)
@@ -82,12 +129,12 @@ class Grouped(Base):
     def reference(self, tf32: bool = False) -> tolerance.Estimate:
         rest = self.out[int(self.offsets[-1]) :]
         zeros = torch.zeros_like(rest, dtype=torch.float64)
-        parts = [*(each.reference() for each in self.products()), (zeros, zeros)]
+        parts = [*(each.reference() for each in self.gemms()), (zeros, zeros)]
         return tolerance.Estimate(*map(torch.cat, zip(*parts, strict=True)))
 
     def baselines(self) -> Baselines:
-        products = self.products()
-        loop: Baselines = {"a loop of cuBLAS calls": lambda: [x.baseline() for x in products]}
+        gemms = self.gemms()
+        loop: Baselines = {"a loop of cuBLAS calls": lambda: [x.baseline() for x in gemms]}
         # Elsewhere torch copies the offsets to the host and loops, which a graph cannot capture.
         is_one_kernel = torch.cuda.get_device_capability(self.device)[0] in (9, 10)
         if is_one_kernel and self.dtype == torch.bfloat16 and self.shape.n % 8 == 0:

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from gemm_lessons.errors import require
 from gemm_lessons.problems import tolerance
-from gemm_lessons.problems.base import Base, Baselines
 from gemm_lessons.problems.checks import (
     MAX_SIZE,
     check_device,
@@ -19,16 +18,18 @@ from gemm_lessons.problems.checks import (
     check_tensor,
 )
 from gemm_lessons.problems.dtypes import HALVES
-from gemm_lessons.problems.grouped import check_offsets
+from gemm_lessons.problems.examples import Form, Source
+from gemm_lessons.problems.grouped import Groups, check_offsets
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
-from gemm_lessons.problems.shape import Groups, Shape
+from gemm_lessons.problems.problem import Baselines, Problem
+from gemm_lessons.problems.shape import Shape
 from gemm_lessons.problems.staging import Staging
 from gemm_lessons.problems.tree import PRODUCT, Node
 
 
 @dataclass(frozen=True, eq=False)
-class GroupedWgrad(Base):
+class GroupedWgrad(Problem):
     """The groups are ragged along the dimension that is summed over."""
 
     NAME: ClassVar = "grouped_wgrad"
@@ -61,6 +62,13 @@ class GroupedWgrad(Base):
         ends = staging.contiguous("offsets", offsets)
         return cls(a, b, ends, result.flatten(0, 1), staging=staging)
 
+    @classmethod
+    def example(cls, shape: Groups, form: Form, source: Source, **options: Any) -> "GroupedWgrad":
+        m, n, k, _ = shape
+        a, b = source.matrix(m, k, form.dtype), source.matrix(m, n, form.dtype)
+        offsets = torch.tensor(shape.offsets, dtype=torch.int32, device=a.device)
+        return cls.of(a, b, offsets, **options)
+
     @property
     def shape(self) -> Groups:
         """Of the grouped GEMM whose gradient it is."""
@@ -70,16 +78,16 @@ class GroupedWgrad(Base):
         m, n, k, groups = self.shape
         return groups * Shape(k, n, ceil_div(m, groups)).padded_to(tile)
 
-    def products(self) -> list[Matmul]:
+    def gemms(self) -> list[Matmul]:
         """One for each group. This waits for the offsets."""
         rows = (slice(*ends) for ends in pairwise([0, *self.offsets.tolist()]))
         pairs = zip(rows, self.out.unflatten(0, (len(self.offsets), -1)), strict=True)
         return [Matmul(self.a[r].T, self.b[r], out) for r, out in pairs]
 
     def reference(self, tf32: bool = False) -> tolerance.Estimate:
-        parts = (each.reference() for each in self.products())
+        parts = (each.reference() for each in self.gemms())
         return tolerance.Estimate(*map(torch.cat, zip(*parts, strict=True)))
 
     def baselines(self) -> Baselines:
-        products = self.products()
-        return {"a loop of cuBLAS calls": lambda: [x.baseline() for x in products]}
+        gemms = self.gemms()
+        return {"a loop of cuBLAS calls": lambda: [x.baseline() for x in gemms]}

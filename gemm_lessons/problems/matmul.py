@@ -9,7 +9,6 @@ from torch import Tensor
 
 from gemm_lessons.errors import Unavailable, Unsupported, require
 from gemm_lessons.problems import tolerance
-from gemm_lessons.problems.base import Base, Baselines
 from gemm_lessons.problems.checks import (
     as_number,
     check_companion,
@@ -19,7 +18,9 @@ from gemm_lessons.problems.checks import (
     check_tensor,
 )
 from gemm_lessons.problems.dtypes import FLOATS, result_dtype
+from gemm_lessons.problems.examples import FUSED_BY_CUBLAS, PLAIN, Form, Source, Terms
 from gemm_lessons.problems.layout import same_view
+from gemm_lessons.problems.problem import CUBLAS, Baselines, Problem
 from gemm_lessons.problems.shape import Shape
 from gemm_lessons.problems.tree import (
     ACTIVATIONS,
@@ -31,20 +32,18 @@ from gemm_lessons.problems.tree import (
     compute,
 )
 
-CUBLAS = "cuBLAS"
-FUSED_BY_CUBLAS = ("relu", "gelu_tanh")  # after a bias
-
 Sides: TypeAlias = tuple[int, ...]
 Factor: TypeAlias = Tensor | float
 
 
 @dataclass(frozen=True, eq=False)
-class Matmul(Base):
+class Matmul(Problem):
     NAME: ClassVar = "matmul"
     OPERANDS: ClassVar[tuple[str, ...]] = ("a", "b")
     MATRICES: ClassVar = OPERANDS
     DTYPES: ClassVar[tuple[torch.dtype, ...]] = (*FLOATS, torch.int8)
-    SHAPE: ClassVar = Shape
+    CHECKED_WITH: ClassVar = Terms("c")
+    ANY_LAYOUT: ClassVar = True
 
     a: Tensor
     b: Tensor
@@ -56,6 +55,20 @@ class Matmul(Base):
         """Validate two matrices and the options of `checked_outputs`."""
         check_operands(cls.DTYPES, a=a, b=b)
         return cls(a, b, *checked_outputs(a, b, (a.shape[0],), (b.shape[1],), **options))
+
+    @classmethod
+    def example(cls, shape: Shape, form: Form, source: Source, **options: Any) -> "Matmul":
+        a = source.matrix(shape.m, shape.k, form.dtype, form.transposed_a)
+        b = source.matrix(shape.k, shape.n, form.dtype, form.transposed_b)
+        return cls.of(a, b, **epilogue_options(shape, form, source) | options)
+
+    @classmethod
+    def measured_as(cls, dtype: torch.dtype, terms: Terms) -> tuple[type[Problem], Terms]:
+        if dtype != torch.int8:
+            return cls, terms.only("add", "activation")
+        from gemm_lessons.problems.scaled import Scaled  # which is a subclass of this
+
+        return Scaled.measured_as(dtype, terms) if terms.scales else (cls, PLAIN)
 
     @property
     def shape(self) -> Shape:
@@ -87,6 +100,20 @@ class Matmul(Base):
         else:
             torch.addmm(addends[0].data, self.a, self.b, out=self.out)
         return ACTIVATIONS[last](self.out) if last in ACTIVATIONS else self.out
+
+
+def epilogue_options(shape: Shape, form: Form, source: Source) -> dict[str, Any]:
+    """Those of `matmul` that give an example its epilogue."""
+    options: dict[str, Any] = {"activation": form.terms.activation}
+    dtype = form.dtype
+    if dtype == torch.int8 and form.terms != PLAIN:
+        dtype = options["out_dtype"] = torch.float32
+    if form.terms.add == "bias":
+        options["bias"] = source.matrix(1, shape.n, dtype)[0]
+    elif form.terms.add == "c":
+        c = source.matrix(shape.m, shape.n, dtype)
+        options |= {"c": c, "alpha": source.alpha, "beta": source.beta}
+    return options
 
 
 def by_cublas(problem: Any) -> Baselines:

@@ -9,12 +9,14 @@ from torch import Tensor
 
 from gemm_lessons.errors import Unavailable, require
 from gemm_lessons.problems import tolerance
-from gemm_lessons.problems.base import Baselines
 from gemm_lessons.problems.checks import check_device, check_matrix, check_overflow
 from gemm_lessons.problems.dtypes import FLOATS, FP8, HALVES, PACKED_INT4, dtype_name
-from gemm_lessons.problems.formats import PER_WORD, unpack_int4
+from gemm_lessons.problems.examples import Form, Source, Terms
+from gemm_lessons.problems.formats import PER_WORD, pack_int4, unpack_int4
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Factor, Matmul, check_int_mm, factor, layer
+from gemm_lessons.problems.problem import Baselines, Problem
+from gemm_lessons.problems.shape import Shape
 from gemm_lessons.problems.tree import PRODUCT
 
 # For each dtype of a: those that b may have.
@@ -32,6 +34,8 @@ class Scaled(Matmul):
     NAME: ClassVar = "scaled_matmul"
     OPERANDS: ClassVar = ("a", "b", "scale_a", "scale_b")
     DTYPES: ClassVar = tuple(WEIGHTS)
+    CHECKED_WITH: ClassVar = Terms(scales="row")
+    ANY_LAYOUT: ClassVar = False
 
     scale_a: Factor = 1.0
     scale_b: Factor = 1.0
@@ -61,6 +65,30 @@ class Scaled(Matmul):
                 tree = tree * node
         tree = layer(tree, "bias", bias, activation, a, size)
         return cls(a, b, a.new_empty(size, dtype=out_dtype), tree, scale_a, scale_b, promote)
+
+    @classmethod
+    def example(cls, shape: Shape, form: Form, source: Source, **options: Any) -> "Scaled":
+        m, n, k = shape
+        a = source.matrix(m, k, form.dtype)
+        if form.weights == PACKED_INT4:
+            b = source.place(pack_int4(source.draw(k, n, torch.int8, most=7)), by_columns=True)
+        else:
+            b = source.matrix(k, n, form.weights or form.dtype, by_columns=True)
+
+        def scale(rows: int, cols: int) -> Tensor:
+            """Powers of two, which leave an exact product exact."""
+            exponents = source.draw(rows, cols, torch.float32).round().clamp(-2, 2) - 3
+            return source.place(torch.exp2(exponents))
+
+        scales: tuple[Any, Any] = scale(m, 1), scale(1, n)
+        if form.terms.scales != "row":
+            scales = (1.0, scales[1]) if form.weights else (scales[0][0, 0], scales[1][0, 0])
+        own: dict[str, Any] = {"out_dtype": form.dtype if form.dtype in HALVES else torch.bfloat16}
+        return cls.of(a, b, *scales, promote=form.promote, **own | options)
+
+    @classmethod
+    def measured_as(cls, dtype: torch.dtype, terms: Terms) -> tuple[type[Problem], Terms]:
+        return cls, Terms(scales=terms.scales or ("tensor" if dtype.itemsize == 1 else None))
 
     @property
     def weights(self) -> Tensor:

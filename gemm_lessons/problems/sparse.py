@@ -8,23 +8,25 @@ from torch import Tensor
 
 from gemm_lessons.errors import require
 from gemm_lessons.problems import tolerance
-from gemm_lessons.problems.base import Base, Baselines
 from gemm_lessons.problems.checks import check_matrix, check_output
 from gemm_lessons.problems.dtypes import HALVES
-from gemm_lessons.problems.formats import check_compressed, decompress
+from gemm_lessons.problems.examples import Form, Source, Terms
+from gemm_lessons.problems.formats import check_compressed, compress, decompress, prune
 from gemm_lessons.problems.layout import ceil_div
-from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.problems.matmul import Matmul, epilogue_options
+from gemm_lessons.problems.problem import Baselines, Problem
 from gemm_lessons.problems.shape import Shape
 from gemm_lessons.problems.tree import WRITERS, Node
 
 
 @dataclass(frozen=True, eq=False)
-class Sparse(Base):
+class Sparse(Problem):
     NAME: ClassVar = "sparse"
     OPERANDS: ClassVar = ("values", "metadata", "b")
     MATRICES: ClassVar = ("values", "b", "metadata")
-    SHAPE: ClassVar = Shape
     INSTEAD: ClassVar = "gl.formats.decompress and then gl.matmul"
+    CHECKED_WITH: ClassVar = Terms("c")
+    MEASURED_WITH: ClassVar = ("add", "activation")
 
     values: Tensor
     metadata: Tensor
@@ -48,6 +50,13 @@ class Sparse(Base):
         for name, output in [("out", like.out), *others]:
             check_output(name, output, [("values", values), ("metadata", metadata)])
         return cls(values, metadata, b, like.out, like.epilogue)
+
+    @classmethod
+    def example(cls, shape: Shape, form: Form, source: Source, **options: Any) -> "Sparse":
+        values, metadata = compress(prune(source.draw(shape.m, shape.k, form.dtype)))
+        b = source.matrix(shape.k, shape.n, form.dtype, by_columns=True)
+        options = epilogue_options(shape, form, source) | options
+        return cls.of(source.place(values), source.place(metadata), b, **options)
 
     @property
     def shape(self) -> Shape:

@@ -7,7 +7,7 @@ from types import ModuleType
 import torch
 
 from gemm_lessons.errors import Unavailable
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.runtime.cache import in_place_of
 from gemm_lessons.runtime.extras import install
 
@@ -27,10 +27,10 @@ def import_cupy() -> ModuleType:
 
 
 @cache
-def gpu_card(index: int) -> Card:
+def describe_gpu(index: int) -> Gpu:
     attributes = import_cupy().cuda.Device(index).attributes
     major, minor = torch.cuda.get_device_capability(index)
-    return Card(
+    return Gpu(
         name=torch.cuda.get_device_name(index),
         capability=10 * major + minor,
         sms=attributes["MultiProcessorCount"],
@@ -42,6 +42,6 @@ def gpu_card(index: int) -> Card:
     )
 
 
-def local_card() -> Card | None:
+def local_gpu() -> Gpu | None:
     """The GPU that torch is using, if there is one."""
-    return gpu_card(torch.cuda.current_device()) if torch.cuda.is_available() else None
+    return describe_gpu(torch.cuda.current_device()) if torch.cuda.is_available() else None

@@ -1,10 +1,10 @@
-"""Refuses a launch that the card would refuse, and says why."""
+"""Refuses a launch that the GPU would refuse, and says why."""
 
 import math
 
 from gemm_lessons.errors import Unsupported
 from gemm_lessons.models.banks import WARP_SIZE
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.models.occupancy import REGISTER_GRAIN
 from gemm_lessons.problems.layout import round_up
 from gemm_lessons.runtime.binary import Resources
@@ -14,19 +14,19 @@ MAX_THREADS = 1024
 MAX_GRID = (2**31 - 1, 65535, 65535)
 
 
-def check_launch(launch: Launch, resources: Resources, card: Card) -> None:
+def check_launch(launch: Launch, resources: Resources, gpu: Gpu) -> None:
     name = launch.program.source.name
     threads = math.prod(launch.block)
     shared = launch.shared_bytes + resources.static_shared_bytes
     registers = round_up(threads, WARP_SIZE) * round_up(resources.registers, REGISTER_GRAIN)
     for what, needed, limit in (
         ("threads", threads, MAX_THREADS),
-        ("bytes of shared memory", shared, card.shared_per_block),
-        ("registers", registers, card.registers_per_sm),
+        ("bytes of shared memory", shared, gpu.shared_per_block),
+        ("registers", registers, gpu.registers_per_sm),
     ):
         if needed > limit:
             raise Unsupported(
-                f"{name} needs {needed:,} {what} in a block, but {card.name} allows {limit:,}. "
+                f"{name} needs {needed:,} {what} in a block, but {gpu.name} allows {limit:,}. "
                 "Configure smaller tiles or fewer stages."
             )
     if threads > resources.max_threads:

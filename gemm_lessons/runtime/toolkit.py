@@ -45,7 +45,7 @@ def find_program(name: str) -> str | None:
 
 @cache
 def disassemble(cubin: bytes) -> str:
-    """SASS: the machine code that the card really runs."""
+    """SASS: the machine code that the GPU really runs."""
     nvdisasm = find_program("nvdisasm")
     if nvdisasm is None:
         raise Unavailable(f"Showing SASS needs nvdisasm. Run: {install()}")

@@ -1,4 +1,4 @@
-"""The card's answers. To take those that are missing or stale, run this on an H100:
+"""The GPU's answers. To take those that are missing or stale, run this on an H100:
 
 PYTHONPATH=tests python -m probes.answers
 
@@ -12,10 +12,10 @@ import json
 import numpy as np
 import torch
 
-from gemm_lessons.backends import gpu
-from gemm_lessons.measure import fingerprints
+from gemm_lessons.backends import cuda
 from gemm_lessons.measure.ncu import read_counters
 from gemm_lessons.measure.profile import COUNTERS
+from gemm_lessons.recordings import fingerprints
 from gemm_lessons.runtime.plan import mapped, tensors_in
 from probes.catalog import HERE, kernel_launches, probes
 
@@ -53,7 +53,7 @@ def _as_bytes(storage):
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
-def on_the_card(launch):
+def on_the_gpu(launch):
     copies = {}
 
     def move(value):
@@ -65,9 +65,9 @@ def on_the_card(launch):
 
 
 def measured(launches):
-    counters = read_counters([on_the_card(each) for each in launches.values()], COUNTED.values())
+    counters = read_counters([on_the_gpu(each) for each in launches.values()], COUNTED.values())
     for (name, launch), counted in zip(launches.items(), counters, strict=True):
-        gpu.launch(ran := on_the_card(launch), 0)
+        cuda.launch(ran := on_the_gpu(launch), 0)
         counts = [round(counted[metric]) for metric in COUNTED.values()]
         yield name, {"questions": [], "memory": digest(memory_of(ran)), "counts": counts}
 

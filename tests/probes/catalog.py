@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from gemm_lessons.kernels import other_problems
+from gemm_lessons.kernels import convolution, grouped, quantized
 from gemm_lessons.kernels.kernel import INCLUDE
 from gemm_lessons.kernels.registry import own_names
-from gemm_lessons.measure.subject import Subject
-from gemm_lessons.models.card import BOOK_GPU
+from gemm_lessons.models.gpu import BOOK_GPU
 from gemm_lessons.problems.examples import Source, example
 from gemm_lessons.problems.shape import Shape
 from gemm_lessons.runtime.plan import Launch, TensorMap, tensors_in
 from gemm_lessons.runtime.program import File, Program, included_headers
+from gemm_lessons.verify.subject import Subject
 
 HERE = Path(__file__).parent
 LANE = np.arange(32)
@@ -175,10 +175,10 @@ def _wgmma():
         "tf32": ("m64n32k8.f32.tf32.tf32", torch.float, "%16", "1, 1, 1"),
     }
     for (name, (types, dtype, a, options)), swizzle in product(forms.items(), (0, 32, 64, 128)):
-        along_k = 32 * (swizzle >= 64 and options.endswith("0"))  # the second step of a tile
+        k_major = 32 * (swizzle >= 64 and options.endswith("0"))  # the second step of a tile
         descriptors = (
-            descriptor(along_k, 3072, 1024, swizzle),
-            descriptor(16384 + along_k, 1024, 2048, swizzle),
+            descriptor(k_major, 3072, 1024, swizzle),
+            descriptor(16384 + k_major, 1024, 2048, swizzle),
         )
         arguments = (_small(32768 // dtype.itemsize, dtype), *descriptors, torch.zeros(16 * 128))
         macros = {"TYPES": f'"{types}"', "A": f'"{a}"', "OPTIONS": f'"{options}"'}
@@ -202,7 +202,9 @@ def kernel_launches():
     """Each kernel of the course on small integers, with whole tiles and with ragged ones."""
     found = {}
     for name, whole in product(own_names(), (True, False)):
-        ragged = Shape(200, 136, 96 if name in other_problems.ORDER else 72)  # aligned at 4 bits
+        ragged = Shape(
+            200, 136, 96 if name in (*quantized.ORDER, *grouped.ORDER, *convolution.ORDER) else 72
+        )  # aligned at 4 bits
         subject = Subject.of(name)
         shape = subject.like(Shape(256, 256, 256) if whole else ragged)
         problem = example(shape, subject.form(BOOK_GPU), SmallIntegers(torch.device("cpu")))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from gemm_lessons.backends.simulator.address_space import AddressSpace
-from gemm_lessons.backends.simulator.card import current_card
+from gemm_lessons.backends.simulator.device import simulated_gpu
 from gemm_lessons.backends.simulator.flow import load_code
 from gemm_lessons.backends.simulator.memory import Memory
 from gemm_lessons.backends.simulator.recorder import Recorder
@@ -22,8 +22,8 @@ from gemm_lessons.runtime.plan import Launch, xyz
 
 def launch(step: Launch, names: Mapping[str, Tensor], recorder: Recorder | None = None) -> None:
     """`names` says what to call the tensors in faults and traces."""
-    card, binary = current_card(), compile_program(step.program)
-    check_launch(step, binary.resources, card)
+    gpu, binary = simulated_gpu(), compile_program(step.program)
+    check_launch(step, binary.resources, gpu)
     code = load_code(binary.ptx, step.program.source)
     context = code.context
     grid, cluster, block = xyz(step.grid), xyz(context.module.cluster), xyz(step.block)
@@ -34,8 +34,8 @@ def launch(step: Launch, names: Mapping[str, Tensor], recorder: Recorder | None 
     layout = AddressSpace(step, binary, context.module, names)
 
     shared_bytes = step.shared_bytes + binary.resources.static_shared_bytes
-    per_sm = occupancy(math.prod(block), binary.resources.registers, shared_bytes, card)
-    resident = max(1, card.sms * per_sm.blocks // math.prod(cluster))
+    per_sm = occupancy(math.prod(block), binary.resources.registers, shared_bytes, gpu)
+    resident = max(1, gpu.sms * per_sm.blocks // math.prod(cluster))
     clusters = range(math.prod(grid) // math.prod(cluster))
     for first in clusters[::resident]:
         threads = Threads(grid, cluster, block, clusters[first : first + resident])

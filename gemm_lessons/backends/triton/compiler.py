@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gemm_lessons.backends.gpu import current_context
+from gemm_lessons.backends.cuda import current_context
 from gemm_lessons.backends.triton.child import Child
 from gemm_lessons.backends.triton.loader import arguments_of, blamed_on, load
 from gemm_lessons.errors import CompileError, Unsupported
@@ -43,7 +43,7 @@ def launch(step: TritonLaunch, index: int) -> None:
         if isinstance(short := error.__cause__, OutOfResources):
             raise Unsupported(
                 f"{step.program.source.name} needs {short.required:,} of {short.name}, but this "
-                f"card allows {short.limit:,}. Configure smaller tiles or fewer stages."
+                f"GPU allows {short.limit:,}. Configure smaller tiles or fewer stages."
             ) from None
         raise
 

@@ -4,7 +4,7 @@ from gemm_lessons.figures.canvas import Canvas
 from gemm_lessons.figures.explorers.explorer import Control, Frame, explorer
 from gemm_lessons.figures.output import Output
 from gemm_lessons.figures.style import MUTED, OUT, PALE, TROUBLE, A, tint
-from gemm_lessons.models.ring import STAGES, TURNS, VARIANTS, Mbarrier, Ring
+from gemm_lessons.models.circular_buffer import STAGES, TURNS, VARIANTS, Mbarrier, Ring
 
 COLOURS = {
     "free": PALE,

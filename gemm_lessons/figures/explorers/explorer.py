@@ -16,9 +16,9 @@ from gemm_lessons.figures.canvas import Canvas
 from gemm_lessons.figures.output import Output, asset, image, notes
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import kernel
-from gemm_lessons.measure.subject import Subject
-from gemm_lessons.measure.trace import Trace, trace_example
 from gemm_lessons.problems.shape import Shape
+from gemm_lessons.verify.subject import Subject
+from gemm_lessons.verify.trace import Trace, trace_example
 
 Variants = Iterable[Kernel | str] | Mapping[str, Kernel]
 

@@ -11,8 +11,8 @@ from gemm_lessons.figures.explorers.explorer import Control, Frame, explorer, la
 from gemm_lessons.figures.output import Output
 from gemm_lessons.figures.style import INK, MUTED, OUT, PALE, A, B, tint
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.measure.trace import trace
 from gemm_lessons.models.fragments import a_fragment, accumulator_fragment, b_fragment
+from gemm_lessons.verify.trace import trace
 
 SIDE = 8  # of a quarter
 OPERANDS = {

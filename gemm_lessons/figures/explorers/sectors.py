@@ -15,10 +15,10 @@ from gemm_lessons.figures.explorers.explorer import (
 )
 from gemm_lessons.figures.output import Output
 from gemm_lessons.figures.style import COLOURS, MUTED, PALE, RULE, tint
-from gemm_lessons.measure.trace import Trace
 from gemm_lessons.models.banks import WARP_SIZE
 from gemm_lessons.models.sectors import IDLE, SECTOR_BYTES, sectors
 from gemm_lessons.problems.shape import Shape
+from gemm_lessons.verify.trace import Trace
 
 SHAPE = Shape(32, 32, 16)
 FLOAT = 4

@@ -20,12 +20,12 @@ SCHEDULES: dict[str, Callable[[int, int, int], list[waves.Piece]]] = {
 
 
 def explore_waves() -> Output:
-    """Tiles of 12 turns on a card with places for 4 blocks."""
+    """Tiles of 12 turns on a GPU with places for 4 blocks."""
     controls = [
         Control("schedule", list(SCHEDULES)),
         Control("tiles", range(1, MOST_TILES + 1), slider=True, start=4),
     ]
-    return explorer("A timeline of the tiles that each place on the card works on", controls, _draw)
+    return explorer("A timeline of the tiles that each place on the GPU works on", controls, _draw)
 
 
 def _draw(schedule: str, tiles: int) -> Frame:

@@ -4,7 +4,7 @@ from gemm_lessons.errors import require
 from gemm_lessons.kernels.epilogue import epilogue_argument
 from gemm_lessons.kernels.kernel import Kernel, source_beside
 from gemm_lessons.kernels.requirements import CUDA_CORES
-from gemm_lessons.models.card import TURING_ON, Card
+from gemm_lessons.models.gpu import TURING_ON, Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Launch, Plan
@@ -21,7 +21,7 @@ class Config:
         )
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     m, n, k = problem.shape
     a, b, out = problem.a, problem.b, problem.out
     matrices = (a, a.stride(0), b, b.stride(0), out, out.stride(0))

@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 from gemm_lessons.kernels import tiling
 from gemm_lessons.kernels.cuda_cores import smem_tiled
 from gemm_lessons.kernels.kernel import source_beside
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import Program
@@ -27,7 +27,7 @@ class Config:
         tiling.check_static_shared(4 * (self.block_m + self.block_n) * self.block_k)
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     return tiling.block_per_tile(config, problem, problem.b, program)
 
 

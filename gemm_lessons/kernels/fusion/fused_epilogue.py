@@ -9,7 +9,7 @@ from gemm_lessons.kernels.requirements import TENSOR_CORES
 from gemm_lessons.kernels.scheduling import rasterized
 from gemm_lessons.kernels.tensor_cores import swizzled
 from gemm_lessons.kernels.tensor_cores.tiles import FRAGMENT
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.tree import REDUCTIONS
@@ -26,7 +26,7 @@ class Config(swizzled.Config):
         tiling.check_group(self.group)
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     m, n, _ = problem.shape
     arrivals = None
     if problem.epilogue.nodes(*REDUCTIONS):

@@ -2,13 +2,12 @@ from dataclasses import dataclass, replace
 
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.fusion import fused_epilogue
-from gemm_lessons.kernels.fusion.whole_rows import block_per_rows
+from gemm_lessons.kernels.fusion.whole_rows import WHOLE_ROWS, block_per_rows
 from gemm_lessons.kernels.kernel import source_beside
-from gemm_lessons.kernels.requirements import TENSOR_CORES
 from gemm_lessons.kernels.tensor_cores import swizzled
 from gemm_lessons.kernels.tensor_cores.tiles import CHUNK, FRAGMENT
-from gemm_lessons.kernels.tiling import count_places
-from gemm_lessons.models.card import Card
+from gemm_lessons.kernels.tiling import count_block_slots
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.models.waves import fewest_blocks
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.two_gemms import TwoGemms
@@ -39,17 +38,17 @@ class Config(swizzled.Config):
         return (self.stages * self.stage_elements(pad=0) + b1_and_out) * problem.dtype.itemsize
 
 
-def launches(config: Config, problem: TwoGemms, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: TwoGemms, program: Program, gpu: Gpu) -> Plan:
     launch = block_per_rows(config, problem, program)
     (tiles,) = launch.grid
-    return (replace(launch, grid=(fewest_blocks(tiles, count_places(launch, card)),)),)
+    return (replace(launch, grid=(fewest_blocks(tiles, count_block_slots(launch, gpu)),)),)
 
 
 KERNEL = replace(
     fused_epilogue.KERNEL,
     file=source_beside(__file__),
     parent=fused_epilogue.KERNEL,
-    requirements=TENSOR_CORES,
+    requirements=WHOLE_ROWS,
     config=Config(),
     launches=launches,
     operation=TwoGemms,

@@ -5,7 +5,7 @@ from gemm_lessons.kernels.fusion import two_gemms_registers
 from gemm_lessons.kernels.fusion.whole_rows import block_per_rows
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.tensor_cores import swizzled
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.two_gemms import TwoGemms
 from gemm_lessons.runtime.plan import Plan
@@ -27,7 +27,7 @@ class Config(swizzled.Config):
         return super().shared_bytes(problem) + self.block_m * self.block_n * problem.dtype.itemsize
 
 
-def launches(config: Config, problem: TwoGemms, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: TwoGemms, program: Program, gpu: Gpu) -> Plan:
     return (block_per_rows(config, problem, program),)
 
 

@@ -1,15 +1,26 @@
 """What the two-GEMM kernels have in common: a block takes whole rows of both results."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from gemm_lessons.errors import Unsupported
 from gemm_lessons.kernels.epilogue import epilogue_argument
+from gemm_lessons.kernels.requirements import TENSOR_CORES, Requirements
 from gemm_lessons.kernels.tiling import matrix_argument
 from gemm_lessons.problems.layout import ceil_div
-from gemm_lessons.problems.shape import Chain
-from gemm_lessons.problems.two_gemms import TwoGemms
+from gemm_lessons.problems.two_gemms import Chain, TwoGemms
 from gemm_lessons.runtime.plan import Launch
 from gemm_lessons.runtime.program import Program
+
+
+@dataclass(frozen=True)
+class WholeRows(Requirements):
+    def fitted(self, shape: Chain, config: Any) -> Chain:
+        n, n1 = ((shape.n - 1) % getattr(config, x, shape.n) + 1 for x in ("block_n", "block_n1"))
+        return shape._replace(n=n, n1=n1)
+
+
+WHOLE_ROWS = WholeRows(**vars(TENSOR_CORES))
 
 
 def too_wide(config: Any, shape: Chain) -> str | None:

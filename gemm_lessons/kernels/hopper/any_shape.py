@@ -10,7 +10,7 @@ from gemm_lessons.kernels.config_header import config_header
 from gemm_lessons.kernels.epilogue import epilogue_argument, tree_header
 from gemm_lessons.kernels.hopper.stages import BLOCK_K, check_stages, operand_maps
 from gemm_lessons.kernels.requirements import ANY_LAYOUT
-from gemm_lessons.kernels.scheduling.layers import add_layers, new_layers
+from gemm_lessons.kernels.scheduling.slices import new_slices, reduce_slices
 from gemm_lessons.kernels.tiling import matrix_argument
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
@@ -18,16 +18,16 @@ from gemm_lessons.problems.tree import PRODUCT
 from gemm_lessons.runtime.plan import Launch, Plan
 from gemm_lessons.runtime.program import Program
 
-MOST_STAGES, MOST_LAYERS = 32, 1024
+MOST_STAGES, MOST_SLICES = 32, 1024
 
 
 def check_depths(config: Any) -> None:
     check_stages(config.block_k, config.stages)
     require(config.stages <= MOST_STAGES, f"`stages` must be at most {MOST_STAGES}.")
-    require(1 <= config.layers <= MOST_LAYERS, f"`layers` must be 1 to {MOST_LAYERS}.")
+    require(1 <= config.layers <= MOST_SLICES, f"`layers` must be 1 to {MOST_SLICES}.")
 
 
-def layered_launches(
+def split_k_launches(
     config: Any,
     problem: Matmul,
     program: Program,
@@ -44,14 +44,14 @@ def layered_launches(
         grid=(blocks, layers),
         block=(config.threads,),
         arguments=(a, b, out, k, terms, epilogue),
-        shared_bytes=config.shared_bytes(ANY_LAYOUT.along_k(*problem.operands)),
+        shared_bytes=config.shared_bytes(ANY_LAYOUT.k_major(*problem.operands)),
         dependent=config.dependent_launch,
     )
     if layers == 1:
         return (launch,)
 
     # The same kernel writes fp32 and has no epilogue. add_layers applies the real one.
-    workspace = new_layers(layers, problem)
+    workspace = new_slices(layers, problem)
     layout = ANY_LAYOUT.layout_of(*problem.operands)
     plain = config_header(config, problem.dtype, workspace.dtype, **layout), tree_header([PRODUCT])
     _, rows, stride = workspace.shape
@@ -59,4 +59,4 @@ def layered_launches(
     multiply = replace(
         launch, program=program.with_headers(*plain), arguments=(a, b, layer, k, terms, ())
     )
-    return multiply, add_layers(workspace, problem, program, config.dependent_launch)
+    return multiply, reduce_slices(workspace, problem, program, config.dependent_launch)

@@ -3,7 +3,7 @@ from dataclasses import dataclass, field, replace
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.config_header import LAUNCH_ONLY
 from gemm_lessons.kernels.hopper import multicast
-from gemm_lessons.kernels.hopper.any_shape import check_depths, layered_launches
+from gemm_lessons.kernels.hopper.any_shape import check_depths, split_k_launches
 from gemm_lessons.kernels.hopper.stages import (
     MBARRIER_BYTES,
     SWIZZLE_BYTES,
@@ -15,7 +15,7 @@ from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import ANY_LAYOUT
 from gemm_lessons.kernels.tensor_cores.tiles import FRAGMENT
 from gemm_lessons.kernels.tiling import check_group
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.models.waves import fewest_blocks
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
@@ -59,17 +59,17 @@ class Config:
     def store_bytes(self) -> int:
         return self.block_m * SWIZZLE_BYTES  # a box for each consumer warp
 
-    def shared_bytes(self, along_k: tuple[bool, bool]) -> int:
-        stage = stage_bytes(self.block_m, self.block_n, along_k) + 2 * MBARRIER_BYTES
+    def shared_bytes(self, k_major: tuple[bool, bool]) -> int:
+        stage = stage_bytes(self.block_m, self.block_n, k_major) + 2 * MBARRIER_BYTES
         return self.stages * stage + self.store_bytes
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     m, n, _ = problem.shape
     down, across = config.cluster_m, config.cluster_n
     tiles = ceil_div(m, down * config.block_m) * ceil_div(n, across * config.block_n)
-    clusters = fewest_blocks(tiles, max(1, card.clusters(down * across) // config.layers))
-    return layered_launches(config, problem, program, clusters * down * across, (across, down))
+    clusters = fewest_blocks(tiles, max(1, gpu.clusters(down * across) // config.layers))
+    return split_k_launches(config, problem, program, clusters * down * across, (across, down))
 
 
 KERNEL = replace(

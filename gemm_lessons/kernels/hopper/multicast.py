@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.hopper import persistent
 from gemm_lessons.kernels.kernel import source_beside
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import Program
@@ -19,8 +19,8 @@ class Config(persistent.Config):
         require(self.cluster in (1, 2, 4), "`cluster` must be 1, 2 or 4.")
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
-    return persistent.launches(config, problem, program, card, config.cluster)
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
+    return persistent.launches(config, problem, program, gpu, config.cluster)
 
 
 KERNEL = replace(

@@ -7,7 +7,7 @@ from gemm_lessons.kernels.hopper.stages import SWIZZLE_BYTES, operand_maps
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import TENSOR_CORES
 from gemm_lessons.kernels.tensor_cores.tiles import FRAGMENT
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.models.waves import fewest_blocks
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
@@ -27,13 +27,11 @@ class Config(warp_specialized.Config):
         return super().shared_bytes + STORE_BUFFERS * self.block_m * SWIZZLE_BYTES
 
 
-def launches(
-    config: Config, problem: Matmul, program: Program, card: Card, cluster: int = 1
-) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu, cluster: int = 1) -> Plan:
     m, n, _ = problem.shape
     # The fewest clusters that finish in the same number of waves: the rest would only draw power.
     tiles = ceil_div(m, cluster * config.block_m) * ceil_div(n, config.block_n)
-    clusters = fewest_blocks(tiles, card.clusters(cluster)) if config.stay else tiles
+    clusters = fewest_blocks(tiles, gpu.clusters(cluster)) if config.stay else tiles
 
     a, b, k = operand_maps(problem, TENSOR_CORES, (config.block_m, config.block_n), (1, cluster))
     out = TensorMap(problem.out, box=(FRAGMENT, SWIZZLE_BYTES // problem.out.itemsize))

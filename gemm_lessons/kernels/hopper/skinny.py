@@ -5,7 +5,7 @@ import torch
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.config_header import LAUNCH_ONLY
 from gemm_lessons.kernels.hopper import multicast
-from gemm_lessons.kernels.hopper.any_shape import check_depths, layered_launches
+from gemm_lessons.kernels.hopper.any_shape import check_depths, split_k_launches
 from gemm_lessons.kernels.hopper.instruction import instruction_header
 from gemm_lessons.kernels.hopper.stages import (
     MBARRIER_BYTES,
@@ -15,10 +15,10 @@ from gemm_lessons.kernels.hopper.stages import (
 )
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import ANY_LAYOUT
-from gemm_lessons.kernels.scheduling.layers import WIDTH
+from gemm_lessons.kernels.scheduling.slices import WIDTH
 from gemm_lessons.kernels.tiling import count_tiles
 from gemm_lessons.models.banks import WARP_SIZE
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import Program
@@ -46,15 +46,15 @@ class Config:
     def threads(self) -> int:
         return self.block_n // WGMMA_M * WARPGROUP_SIZE + WARP_SIZE
 
-    def shared_bytes(self, along_k: tuple[bool, bool]) -> int:
-        stages = self.stages * stage_bytes(self.block_m, self.block_n, along_k)
+    def shared_bytes(self, k_major: tuple[bool, bool]) -> int:
+        stages = self.stages * stage_bytes(self.block_m, self.block_n, k_major)
         sums = self.block_m * (self.block_n + WIDTH) * torch.float32.itemsize
         return max(stages, sums) + self.stages * 2 * MBARRIER_BYTES
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     blocks = count_tiles(config, problem) * config.cluster
-    return layered_launches(config, problem, program, blocks, splits=config.cluster)
+    return split_k_launches(config, problem, program, blocks, splits=config.cluster)
 
 
 KERNEL = replace(
@@ -64,5 +64,5 @@ KERNEL = replace(
     requirements=ANY_LAYOUT,
     config=Config(),
     launches=launches,
-    writes=lambda config, problem: instruction_header(config.block_m, problem.dtype),
+    writes=(lambda config, problem: instruction_header(config.block_m, problem.dtype),),
 )

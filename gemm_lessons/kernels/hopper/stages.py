@@ -22,9 +22,9 @@ def check_stages(block_k: int, stages: int, itemsize: int = 2) -> None:
     require(stages >= 2, "`stages` must be at least 2: a consumer holds two at a time.")
 
 
-def stage_bytes(block_m: int, block_n: int, along_k: tuple[bool, bool] = (True, True)) -> int:
+def stage_bytes(block_m: int, block_n: int, k_major: tuple[bool, bool] = (True, True)) -> int:
     """An operand that does not run along K comes in whole boxes."""
-    sides = zip((block_m, block_n), along_k, strict=True)
+    sides = zip((block_m, block_n), k_major, strict=True)
     return sum(side if along else round_up(side, BLOCK_K) for side, along in sides) * SWIZZLE_BYTES
 
 
@@ -33,16 +33,16 @@ def operand_maps(
 ) -> tuple[TensorMap, TensorMap, int]:
     """The maps of a and b, for tiles with these sides that are loaded in slices, and then K."""
     a, b = problem.matrices
-    along_k = needs.along_k(a, b)
+    k_major = needs.k_major(a, b)
     if problem.shape.k == 0:  # a tensor map cannot be empty, and a sum of zeros is as good as none
         a = zeros((1, BLOCK_K, BLOCK_K)[-a.dim() :], dtype=a.dtype, device=a.device)
-        a, b = (a if along_k[0] else a.mT), (a.mT if along_k[1] else a)
-    first, second = map(_operand_map, (a, b.mT), along_k, sides, sharers)
+        a, b = (a if k_major[0] else a.mT), (a.mT if k_major[1] else a)
+    first, second = map(_operand_map, (a, b.mT), k_major, sides, sharers)
     return first, second, a.shape[-1]
 
 
-def _operand_map(matrix: Tensor, along_k: bool, side: int, sharers: int) -> TensorMap:
+def _operand_map(matrix: Tensor, k_major: bool, side: int, sharers: int) -> TensorMap:
     width = SWIZZLE_BYTES // matrix.itemsize
-    if along_k:
+    if k_major:
         return TensorMap(matrix, box=(side // sharers, width))
     return TensorMap(matrix.mT, box=(BLOCK_K // sharers, width))

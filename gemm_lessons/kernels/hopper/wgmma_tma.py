@@ -15,7 +15,7 @@ from gemm_lessons.kernels.kernel import Kernel, source_beside
 from gemm_lessons.kernels.requirements import TENSOR_CORES
 from gemm_lessons.kernels.tensor_cores import swizzled
 from gemm_lessons.kernels.tiling import check_group, count_tiles, matrix_argument
-from gemm_lessons.models.card import HOPPER, Card
+from gemm_lessons.models.gpu import HOPPER, Gpu
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Launch, Plan
 from gemm_lessons.runtime.program import Program
@@ -46,7 +46,7 @@ class Config:
         return self.stages * (stage_bytes(self.block_m, self.block_n) + MBARRIER_BYTES)
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     a, b, k = operand_maps(problem, TENSOR_CORES, (config.block_m, config.block_n))
     launch = Launch(
         program,
@@ -65,5 +65,5 @@ KERNEL = Kernel(
     requirements=TENSOR_CORES,
     config=Config(),
     launches=launches,
-    writes=lambda config, problem: instruction_header(config.block_n, problem.dtype),
+    writes=(lambda config, problem: instruction_header(config.block_n, problem.dtype),),
 )

@@ -6,16 +6,16 @@ import torch
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import TENSOR_CORES
-from gemm_lessons.kernels.scheduling.layers import add_layers, new_layers
+from gemm_lessons.kernels.scheduling.slices import new_slices, reduce_slices
 from gemm_lessons.kernels.tensor_cores import swizzled
 from gemm_lessons.kernels.tiling import count_tiles, matrix_argument
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Launch, Plan, zeros
 from gemm_lessons.runtime.program import Program
 
-TILES_PER_TURN = 8  # partial tiles that an H100 writes and adds in the time of one turn of K
+TILES_PER_K_TILE = 8  # partial tiles that an H100 writes and adds in the time of one turn of K
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,19 @@ class Config(swizzled.Config):
         require(0 <= self.splits <= 1024, "`splits` must be 1 to 1024, or 0 to have it chosen.")
 
 
-def best_splits(tiles: int, turns: int, card: Card) -> int:
+def best_splits(tiles: int, k_tiles: int, gpu: Gpu) -> int:
     """Balances a shorter K loop against more partial tiles, up to a block for each SM."""
-    return max(1, min(card.sms // tiles, math.isqrt(TILES_PER_TURN * turns // tiles)))
+    return max(1, min(gpu.sms // tiles, math.isqrt(TILES_PER_K_TILE * k_tiles // tiles)))
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     m, _, k = problem.shape
-    tiles, turns = count_tiles(config, problem), max(1, ceil_div(k, config.block_k))
-    turns_each = ceil_div(turns, config.splits or best_splits(tiles, turns, card))
-    splits = ceil_div(turns, turns_each)
+    tiles, k_tiles = count_tiles(config, problem), max(1, ceil_div(k, config.block_k))
+    k_tiles_each = ceil_div(k_tiles, config.splits or best_splits(tiles, k_tiles, gpu))
+    splits = ceil_div(k_tiles, k_tiles_each)
 
     layers, make = (1, zeros) if config.atomic else (splits, torch.empty)
-    workspace = new_layers(layers, problem, make)
+    workspace = new_slices(layers, problem, make)
     stride = workspace.shape[2]
     layer = (workspace, stride, *matrix_argument(problem.out)[2:])
 
@@ -49,10 +49,10 @@ def launches(config: Config, problem: Matmul, program: Program, card: Card) -> P
         program,
         grid=(tiles, splits),
         block=(config.threads,),
-        arguments=(*operands, layer, m * stride, turns_each * config.block_k),
+        arguments=(*operands, layer, m * stride, k_tiles_each * config.block_k),
         shared_bytes=config.shared_bytes(problem),
     )
-    return multiply, add_layers(workspace, problem, program)
+    return multiply, reduce_slices(workspace, problem, program)
 
 
 KERNEL = replace(

@@ -7,8 +7,8 @@ from gemm_lessons.errors import require
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.scheduling import split_k
 from gemm_lessons.kernels.tensor_cores import swizzled
-from gemm_lessons.kernels.tiling import count_places, count_tiles
-from gemm_lessons.models.card import Card
+from gemm_lessons.kernels.tiling import count_block_slots, count_tiles
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.models.waves import stream_k_cut
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
@@ -26,10 +26,10 @@ class Config(swizzled.Config):
         require(self.full_waves >= 0, "`full_waves` must be 0 or more.")
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
-    (launch,) = plan.launches(swizzled.launches(config, problem, program, card))
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
+    (launch,) = plan.launches(swizzled.launches(config, problem, program, gpu))
     tiles, depth = count_tiles(config, problem), max(1, ceil_div(problem.shape.k, config.block_k))
-    places = count_places(launch, card)
+    places = count_block_slots(launch, gpu)
     streamed, runs = stream_k_cut(tiles, depth, places, config.full_waves)
 
     # From torch's allocator, and so private to this call, on any stream and in any graph.

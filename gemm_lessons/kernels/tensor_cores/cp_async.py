@@ -5,7 +5,7 @@ from gemm_lessons.kernels.kernel import Kernel, source_beside
 from gemm_lessons.kernels.requirements import TENSOR_CORES
 from gemm_lessons.kernels.tensor_cores import wmma
 from gemm_lessons.kernels.tensor_cores.tiles import FRAGMENT, Tiles, check_pad, check_stages
-from gemm_lessons.models.card import AMPERE_ON, Card
+from gemm_lessons.models.gpu import AMPERE_ON, Gpu
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import Program
@@ -23,7 +23,7 @@ class Config(Tiles):
         check_stages(self.stages)
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     ring = config.stages * config.stage_elements(config.pad) * problem.dtype.itemsize
     sums = config.warps * FRAGMENT * FRAGMENT * 4
     return tiling.block_per_tile(config, problem, problem.b.T, program, max(ring, sums))

@@ -5,7 +5,7 @@ from gemm_lessons.kernels import tiling
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import ANY_B
 from gemm_lessons.kernels.tensor_cores import cp_async
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import Program
@@ -20,7 +20,7 @@ class Config(cp_async.Config):
         require(self.block_k >= 32, TWO_STEPS)
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     transposed = ANY_B.by_columns("b", problem.b)
     ring = config.stages * config.stage_elements(config.pad, transposed) * problem.dtype.itemsize
     b = problem.b.T if transposed else problem.b

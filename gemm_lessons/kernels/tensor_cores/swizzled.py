@@ -6,7 +6,7 @@ from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import ANY_B
 from gemm_lessons.kernels.tensor_cores import mma
 from gemm_lessons.kernels.tensor_cores.tiles import FRAGMENT, Tiles, check_stages
-from gemm_lessons.models.card import Card
+from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.runtime.plan import Plan
@@ -31,7 +31,7 @@ class Config(Tiles):
         return max(ring, self.warps * FRAGMENT * self.warp_n * problem.out.itemsize)
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     b = problem.b.T if ANY_B.by_columns("b", problem.b) else problem.b
     return tiling.block_per_tile(config, problem, b, program, config.shared_bytes(problem))
 

@@ -7,7 +7,7 @@ from gemm_lessons.kernels.cuda_cores import warp_tiled
 from gemm_lessons.kernels.kernel import Kernel, source_beside
 from gemm_lessons.kernels.requirements import TENSOR_CORES, Requirements
 from gemm_lessons.kernels.tensor_cores.tiles import Tiles, check_pad
-from gemm_lessons.models.card import TURING_ON, Card
+from gemm_lessons.models.gpu import TURING_ON, Gpu
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import Program
@@ -34,7 +34,7 @@ class Config(Tiles):
         tiling.check_static_shared(self.stage_elements(self.pad) * itemsize)
 
 
-def launches(config: Config, problem: Matmul, program: Program, card: Card) -> Plan:
+def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     return tiling.block_per_tile(config, problem, problem.b.T, program)
 
 

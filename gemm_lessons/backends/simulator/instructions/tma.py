@@ -162,7 +162,7 @@ def _store(d: Decoder) -> Run:
         wave, stores = lanes.wave, lanes.wave.state(Stores)
         for box in boxes(lanes):
             one, (addresses, lengths) = box.lanes, box.in_global()
-            # As on the card, a chunk that starts inside the matrix is written whole.
+            # As on the GPU, a chunk that starts inside the matrix is written whole.
             places, addresses = box.in_shared(source(one))[lengths > 0], addresses[lengths > 0]
             if len(places):
                 granules = wave.hazards.granules(places, CHUNK_BYTES)

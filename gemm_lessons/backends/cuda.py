@@ -1,0 +1,189 @@
+"""Launches kernels on a real GPU, on torch's current stream."""
+
+import ctypes
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+from cuda.bindings import driver
+from torch import _C, Tensor
+
+from gemm_lessons.runtime.arguments import TENSOR_MAP_BYTES, as_struct, pack_arguments
+from gemm_lessons.runtime.binary import Binary
+from gemm_lessons.runtime.device import describe_gpu, import_cupy
+from gemm_lessons.runtime.limits import check_launch
+from gemm_lessons.runtime.nvrtc import compile_program
+from gemm_lessons.runtime.plan import Argument, Launch, TensorMap, xyz
+
+RECENT_CALLS = 64  # of one launch, whose packed arguments are kept
+SUCCESS = driver.CUresult.CUDA_SUCCESS
+
+Addresses = Sequence[int]
+Sides = tuple[int, ...]
+
+
+def launch(step: Launch, index: int) -> None:
+    addresses: list[int] = []
+
+    def slot(tensor: Tensor) -> int:
+        addresses.append(tensor.data_ptr())
+        return len(addresses) - 1
+
+    PreparedLaunch(step, index, slot).run(addresses)
+
+
+class PreparedLaunch:
+    """A launch with everything worked out but its stream and where its tensors are.
+
+    It keeps no tensor. `slot` says where each one's address will be in the list that it is given.
+    """
+
+    def __init__(self, step: Launch, index: int, slot: Callable[[Tensor], int]) -> None:
+        binary = compile_program(step.program)
+        check_launch(step, binary.resources, describe_gpu(index))
+        with current_context(index):
+            self._function = driver.CUfunction(_load(binary, index).ptr)
+        self._index = index
+        self._geometry = step.geometry
+        self._packed = pack_arguments(step, binary, lambda _: 0, lambda _: bytes(TENSOR_MAP_BYTES))
+        packers = (_packer(argument, index, slot) for argument in step.arguments)
+        self._packers = [(position, each) for position, each in enumerate(packers) if each]
+        self._recent: dict[Hashable, tuple[Any, Any]] = {}  # torch reuses addresses
+
+    def run(self, addresses: Addresses, _: object = None) -> None:
+        # torch's public functions for the stream and the device cost as much as the rest of this.
+        index = self._index
+        key = _C._cuda_getCurrentRawStream(index), *addresses
+        arguments, _pointers = self._recent.get(key) or self._prepare(key)
+        # The calling thread may have another GPU current, or none yet.
+        if _C._cuda_getDevice() != index or driver.cuLaunchKernelEx(*arguments)[0] != SUCCESS:
+            with current_context(index):
+                _checked(driver.cuLaunchKernelEx(*arguments))
+
+    def _prepare(self, key: tuple[int, ...]) -> tuple[Any, Any]:
+        """The driver's arguments, and the array that one of them points at."""
+        stream, *addresses = key
+        packed = self._packed.copy()
+        for position, pack in self._packers:
+            packed[position] = pack(addresses)
+        if len(self._recent) >= RECENT_CALLS:
+            self._recent.clear()
+        pointers = (ctypes.c_char_p * len(packed))(*packed)
+        arguments = _config(self._geometry, stream), self._function, ctypes.addressof(pointers), 0
+        return self._recent.setdefault(key, (arguments, pointers))
+
+
+def _packer(
+    argument: Argument, index: int, slot: Callable[[Tensor], int]
+) -> Callable[[Addresses], bytes] | None:
+    """What packs an argument anew, if it holds an address."""
+    if isinstance(argument, TensorMap):
+        place, outline = slot(argument.matrix), _outline(argument)
+        return lambda addresses: _tensor_map(index, addresses[place], *outline)
+    layout, fields = as_struct(argument)
+    holes = [(i, slot(field)) for i, field in enumerate(fields) if isinstance(field, Tensor)]
+    numbers = [0 if isinstance(field, Tensor) else field for field in fields]
+
+    def pack(addresses: Addresses) -> bytes:
+        values = numbers.copy()
+        for hole, place in holes:
+            values[hole] = addresses[place]
+        return layout.pack(*values)
+
+    return pack if holes else None
+
+
+@lru_cache(maxsize=4096)
+def _config(geometry: tuple[tuple[int, ...], tuple[int, ...], int, bool], stream: int) -> Any:
+    grid, block, shared_bytes, dependent = geometry
+    config = driver.CUlaunchConfig()
+    config.gridDimX, config.gridDimY, config.gridDimZ = xyz(grid)
+    config.blockDimX, config.blockDimY, config.blockDimZ = xyz(block)
+    config.sharedMemBytes = shared_bytes
+    config.hStream = driver.CUstream(stream)
+    if dependent:
+        config.attrs = [_dependent_launch()]
+        config.numAttrs = 1
+    return config
+
+
+def _checked(result: Sequence[Any]) -> Any:
+    """The value of a driver call, which comes after its status."""
+    if result[0] != SUCCESS:
+        _, description = driver.cuGetErrorString(result[0])
+        raise RuntimeError(f"The CUDA driver reports {result[0].name}: {description.decode()}")
+    return result[-1]
+
+
+@contextmanager
+def current_context(index: int) -> Iterator[None]:
+    _checked(driver.cuCtxPushCurrent(_context(index)))
+    try:
+        yield
+    finally:
+        driver.cuCtxPopCurrent()
+
+
+@cache
+def _context(index: int) -> Any:
+    """The primary context, which torch and CuPy use too."""
+    return _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(index))))
+
+
+@cache
+def _load(binary: Binary, index: int) -> Any:
+    """The function keeps its module loaded."""
+    module = import_cupy().cuda.Module()
+    module.load(binary.cubin)
+    function = module.get_function(binary.entry)
+    # Beyond 48 KB, static and dynamic together, a kernel must ask for shared memory.
+    handle, attribute = driver.CUfunction(function.ptr), driver.CUfunction_attribute
+    static = _checked(
+        driver.cuFuncGetAttribute(attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
+    )
+    dynamic = attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+    _checked(
+        driver.cuFuncSetAttribute(handle, dynamic, describe_gpu(index).shared_per_block - static)
+    )
+    return function
+
+
+@cache
+def _dependent_launch() -> Any:
+    attribute = driver.CUlaunchAttribute()
+    attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    attribute.value.programmaticStreamSerializationAllowed = 1
+    return attribute
+
+
+def _outline(tensor_map: TensorMap) -> tuple[int, Sides, Sides, Sides, int]:
+    """All that a tensor map says, except the address. The driver lists the innermost side first."""
+    size, sides = tensor_map.matrix.itemsize, tuple(reversed(tensor_map.matrix.shape))
+    box = (*reversed(tensor_map.box), 1)[: len(sides)]
+    return size, sides, tuple(size * each for each in tensor_map.strides), box, tensor_map.swizzle
+
+
+@lru_cache(maxsize=4096)
+def _tensor_map(
+    index: int, address: int, itemsize: int, sides: Sides, strides: Sides, box: Sides, swizzle: int
+) -> bytes:
+    """A tensor map is a function of these numbers alone, so a cached one is never stale."""
+    swizzle_name = f"{swizzle}B" if swizzle else "NONE"
+    with current_context(index):
+        encoded = _checked(
+            driver.cuTensorMapEncodeTiled(
+                getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * itemsize}"),
+                len(sides),
+                address,
+                list(map(driver.cuuint64_t, sides)),
+                list(map(driver.cuuint64_t, strides)),
+                list(map(driver.cuuint32_t, box)),
+                [driver.cuuint32_t(1)] * len(sides),
+                driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+                getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle_name}"),
+                driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            )
+        )
+    return ctypes.string_at(encoded.getPtr(), TENSOR_MAP_BYTES)

@@ -1,0 +1,1 @@
+"""Listings of source, and of what the compiler makes of it."""

@@ -1,0 +1,57 @@
+"""Pictures of epilogues and fused GEMMs."""
+
+from gemm_lessons.figures.canvas import Canvas, Grid
+from gemm_lessons.figures.style import (
+    ACCENT,
+    MUTED,
+    OUT,
+    PALE,
+    PAPER,
+    A,
+    B,
+    tint,
+)
+
+
+def _lanes() -> Canvas:
+    """Lanes hold pairs from 8 rows before the exchange, and 8 neighbours from 4 rows after it"""
+    canvas = Canvas(312)
+    for top, title, lanes, width in (
+        (28, "As `mma` leaves them: one request covers 16 bytes of each of 8 rows", 4, 2),
+        (190, "After `SumTile`: one request covers 128 bytes of each of 4 rows", 8, 8),
+    ):
+        grid = Grid(canvas, 20, top, 8, 64, 14, aspect=10 / 14)
+        grid.fill(0, 0, PALE, 8, 64)
+        for lane in range(32):
+            row, col = lane // lanes, lane % lanes * width
+            grid.fill(row, col, tint(OUT, 0.45), 1, width, lane, stroke=PAPER)
+        grid.rule(8, 16, MUTED)
+        grid.title(title)
+    canvas.text(660, 152, "Numbers are lanes, and the lines are 32-byte sectors.", "end", 11, MUTED)
+    return canvas
+
+
+def _hidden() -> Canvas:
+    """Some rows of a give the same rows of hidden, which give the same rows of out"""
+    canvas = Canvas(330)
+    for x, cols, name, colour in (
+        (40, 9, "a", A),
+        (230, 3, "hidden", ACCENT),
+        (400, 6, "out", OUT),
+    ):
+        grid = Grid(canvas, x, 186, 8, cols, 16)
+        grid.fill(0, 0, tint(colour, 0.12), 8, cols)
+        grid.fill(2, 0, tint(colour, 0.7), 2, cols)
+        grid.rule(2, cols, MUTED)
+        grid.title(f"`{name}`")
+    for x, rows, cols, name in ((230, 9, 3, "`b0`: K × N"), (400, 3, 6, "`b1`: N × N1")):
+        grid = Grid(canvas, x, 156 - 14 * rows, rows, cols, 14, aspect=16 / 14)
+        grid.fill(0, 0, tint(B, 0.6), rows, cols, stroke=MUTED)
+        grid.title(name)
+    canvas.arrow(192, 234, 30)
+    canvas.arrow(286, 234, 106)
+    canvas.text(510, 225, "one block's `BLOCK_M` rows,\nfrom `tile_row` on", size=12)
+    return canvas
+
+
+DIAGRAMS = (_lanes, _hidden)

@@ -1,0 +1,3 @@
+"""Convolutions, as implicit GEMMs."""
+
+ORDER = ("implicit_conv_mma", "implicit_conv")

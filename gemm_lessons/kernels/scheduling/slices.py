@@ -1,0 +1,43 @@
+"""Split-K's workspace, with a layer of sums for each slice, and the kernel that adds them up."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from gemm_lessons.kernels.epilogue import epilogue_argument
+from gemm_lessons.kernels.kernel import INCLUDE
+from gemm_lessons.kernels.tiling import matrix_argument
+from gemm_lessons.problems.layout import ceil_div, round_up
+from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.runtime.plan import Launch
+from gemm_lessons.runtime.program import File, Program, included_headers
+
+REDUCE_SLICES = File.read(INCLUDE / "add_layers.cuh")
+THREADS, WIDTH = 256, 4  # as in that file
+MOST_SHARING = 8  # threads that share the layers of one vector
+
+
+def new_slices(count: int, problem: Matmul, make: Callable[..., Tensor] = torch.empty) -> Tensor:
+    """From torch's allocator, and so private to this call, on any stream and in any graph."""
+    m, n, _ = problem.shape
+    return make((count, m, round_up(n, WIDTH)), dtype=torch.float32, device=problem.device)
+
+
+def reduce_slices(
+    workspace: Tensor, problem: Matmul, program: Program, dependent: bool = False
+) -> Launch:
+    """`program` lends its types and its epilogue."""
+    layers, m, stride = workspace.shape
+    sharing = min(MOST_SHARING, ceil_div(layers, MOST_SHARING))
+    vectors = THREADS // sharing
+    headers = tuple(dict.fromkeys((*program.headers, *included_headers(REDUCE_SLICES, INCLUDE))))
+    out, epilogue = matrix_argument(problem.out), epilogue_argument(problem.epilogue)
+    return Launch(
+        replace(program, source=REDUCE_SLICES, headers=headers),
+        grid=(ceil_div(m * stride // WIDTH, vectors),),
+        block=(vectors, sharing),
+        arguments=(workspace, stride, layers, out, epilogue),
+        dependent=dependent,
+    )

@@ -1,0 +1,3 @@
+"""The same kernels, written in Triton."""
+
+ORDER = ("triton_tiled", "triton_persistent")

@@ -1,0 +1,187 @@
+"""`check`: is this kernel right?"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
+from itertools import product
+from typing import Self
+
+import torch
+
+from gemm_lessons import backends
+from gemm_lessons.errors import KernelFault, Unavailable, require
+from gemm_lessons.models.gpu import BOOK_GPU
+from gemm_lessons.problems.dtypes import DtypeLike, dtype_name
+from gemm_lessons.problems.examples import PLAIN, example
+from gemm_lessons.problems.shape import AnyShape, Shape, ShapeLike, as_shapes, axes
+from gemm_lessons.recordings.job import Origin, replay
+from gemm_lessons.recordings.store import Samples
+from gemm_lessons.runtime.untraced import untraced
+from gemm_lessons.verify.compare import Expectation
+from gemm_lessons.verify.guarded import Guarded, GuardedSource
+from gemm_lessons.verify.kernel_job import KernelJob
+from gemm_lessons.verify.subject import Subject, SubjectLike
+
+# Whole tiles; several tiles with every edge ragged; a tail of K; less than a tile; one element.
+SHAPES = ((128, 256, 384), (270, 300, 70), (64, 64, 33), (35, 79, 19), (1, 1, 1))
+DATA = ("integers", "random", "epilogue")
+
+
+@dataclass(frozen=True)
+class Case:
+    shape: AnyShape
+    data: str  # one of DATA
+    worst: float  # the largest error, as a fraction of its bound
+    failure: str  # empty if it passed
+    fault: KernelFault | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.failure:
+            return "FAULT" if self.fault else "WRONG"
+        return "exact" if self.data == "integers" else "within bound"
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    label: str
+    dtype: torch.dtype
+    where: str
+    cases: tuple[Case, ...]  # up to the first that failed
+    recorded: Origin | None = None  # if it could not be run here
+
+    @property
+    def passed(self) -> bool:
+        return not self.cases[-1].failure
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def fault(self) -> KernelFault | None:
+        return self.cases[-1].fault
+
+    @property
+    def verdict(self) -> str:
+        """What is the same on every machine."""
+        name, last = f"{self.label} in {dtype_name(self.dtype)}", self.cases[-1]
+        if last.failure:
+            return f"{name}: {last.verdict} at {last.shape}, on {last.data}\n{last.failure}"
+        rows = [(axes(type(last.shape)), *DATA)] + [
+            (str(shape), *(case.verdict for case in self.cases if case.shape == shape))
+            for shape in dict.fromkeys(case.shape for case in self.cases)
+        ]
+        width = max(15, *(len(row[0]) + 2 for row in rows))
+        table = ["".join(cell.ljust(width) for cell in row).rstrip() for row in rows]
+        return "\n".join([f"{name}: all {len(self.cases)} cases passed", *table])
+
+    def notes(self) -> list[str]:
+        worst = f"The worst error is {max(case.worst for case in self.cases):.2f} of its bound."
+        return [str(self.recorded or f"Ran on {self.where}.")] + [worst] * self.passed
+
+    def __repr__(self) -> str:
+        return "\n".join([self.verdict, *self.notes()])
+
+
+@untraced
+def check(
+    kernel: SubjectLike,
+    shapes: ShapeLike | Iterable[ShapeLike] | None = None,
+    *,
+    dtype: DtypeLike | None = None,
+    simulate: bool | None = None,
+) -> Check:
+    """Run a kernel on each shape three times, and compare it with float64.
+
+    Small integers must come out exactly. Random normal data, alone and with an epilogue, must
+    stay within the bound of problems/tolerance.py. The result is true if every case passed.
+
+    It uses the simulator if `simulate` is true, or if the GPU cannot run the kernel. By default an
+    edited kernel is simulated too, because a bug in it could hang the GPU. Triton's kernels use its
+    interpreter instead. A kernel that cannot run on this machine at all shows its recording.
+    """
+    subject = Subject.of(kernel, dtype)
+    usual = _usual_shapes(subject)
+    sizes = usual if shapes is None else as_shapes(shapes, subject.operation.SHAPE)
+    reason, stand_in = subject.obstacle(), backends.stand_in(subject.sample_launch(BOOK_GPU))
+    absence = subject.kernel and subject.kernel.absence
+    if absence or (reason and not stand_in and not simulate):
+        why = absence or f"{reason} and the simulator cannot run {subject.label}"
+        return _recorded(subject, why, sizes == usual)
+    if simulate is None and subject.edited:
+        reason = "the kernel is edited"
+    if not (simulate or reason):
+        device = torch.device("cuda", torch.cuda.current_device())
+        where = backends.gpu_for(device).name
+    else:
+        require(stand_in, f"The simulator cannot run {subject.label}. Pass simulate=False.")
+        device = torch.device("cpu")
+        where = str(stand_in) if simulate else f"{stand_in}, because {reason}"
+    return Check(subject.label, subject.dtype, where, _run_cases(subject, sizes, device))
+
+
+@dataclass(frozen=True)
+class CheckJob(KernelJob):
+    """For a kernel that some machines cannot run at all. Its shape is the first of the usual."""
+
+    KIND = "check"
+    METHOD = "gl.check on the GPU, on its usual shapes."
+    SAMPLES = ("cases",)
+
+    @classmethod
+    def of(cls, subject: Subject) -> Self:
+        return cls(subject, _usual_shapes(subject)[0])
+
+    @classmethod
+    def take(cls, jobs: Sequence[Self]) -> list[Samples]:
+        device = torch.device("cuda", torch.cuda.current_device())
+        runs = (_run_cases(job.subject, _usual_shapes(job.subject), device) for job in jobs)
+        return [{"cases": [astuple(case)[:-1] for case in cases]} for cases in runs]
+
+
+def _usual_shapes(subject: Subject) -> list[AnyShape]:
+    return [subject.like(Shape(*shape)) for shape in SHAPES]
+
+
+def _recorded(subject: Subject, why: str, usual: bool) -> Check:
+    if not usual:
+        raise Unavailable(f"{subject.label} was not checked: {why}. Leave `shapes` out.")
+    result = replay(CheckJob.of(subject), why)
+    if isinstance(result, Unavailable):
+        raise result
+    cases = (
+        Case(subject.operation.SHAPE(*shape), *rest) for shape, *rest in result.samples["cases"]
+    )
+    return Check(subject.label, subject.dtype, result.origin.card, tuple(cases), result.origin)
+
+
+def _run_cases(subject: Subject, sizes: list[AnyShape], device: torch.device) -> tuple[Case, ...]:
+    for shape in sizes if device.type == "cpu" else ():
+        subject.check_size(shape)  # before any is run
+    cases = []
+    for shape, data in product(sizes, DATA):
+        cases.append(run_case(subject, shape, data, device))
+        if cases[-1].failure:
+            break
+    return tuple(cases)
+
+
+def run_case(subject: Subject, shape: AnyShape, data: str, device: torch.device) -> Case:
+    layout = subject.requirements(backends.gpu_for(device))
+    terms = subject.operation.CHECKED_WITH if data == "epilogue" else PLAIN
+    form = layout.form(subject.operation, subject.dtype, terms)
+    options = subject.operation.UNUSUAL if data == "random" else {}
+    problem = example(shape, form, GuardedSource(device, integers=data == "integers"), **options)
+    m, n = problem.out.shape
+    out = Guarded.output(m, n, problem.out.dtype, device)
+    problem = problem.with_tensors(out=out.view)
+
+    expectation = Expectation.of(problem, exact=data == "integers", tf32=layout.tf32)
+    try:
+        subject.run(problem)
+    except KernelFault as fault:
+        return Case(shape, data, 0.0, str(fault), fault)
+    comparison = expectation.compare(problem.out)
+    failure = comparison.where
+    if stray := out.stray_write():
+        failure = f"It wrote outside the {m}×{n} result, at out{list(stray)}.\n{failure}".strip()
+    return Case(shape, data, comparison.worst, failure)

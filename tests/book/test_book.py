@@ -1,0 +1,99 @@
+"""The committed chapters are whole and real, and nbval really holds them to their outputs."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+
+import gemm_lessons as gl
+
+ROOT = Path(__file__).parents[2]
+NOTEBOOKS = {path.stem: path for path in sorted((ROOT / "book").glob("*.ipynb"))}
+CHAPTERS = sorted(NOTEBOOKS.keys() - {"index", "setup", "cards", "results", "questions"})
+PARTS = ("The problem", "The idea", "The prediction", "The code", "The run", "The look back")
+
+
+def cells(name, kind):
+    return [cell for cell in nbformat.read(NOTEBOOKS[name], 4).cells if cell.cell_type == kind]
+
+
+def assert_ran_in_order(code_cells):
+    """nbval does not check a cell that was never run."""
+    counts = [cell.execution_count for cell in code_cells]
+    assert counts == list(range(1, len(counts) + 1)), "run it from the top: make outputs"
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_every_cell_ran_and_none_is_excused(name):
+    assert_ran_in_order(code_cells := cells(name, "code"))
+    for cell in code_cells:
+        assert "nbval" not in f"{cell.source}{cell.metadata}".lower()
+        assert "raises-exception" not in cell.metadata.get("tags", [])
+        for output in cell.outputs:
+            assert output.output_type != "error"
+            assert output.get("name") != "stderr", output.text
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_no_figure_is_missing(name):
+    assert "was not measured" not in str([cell.outputs for cell in cells(name, "code")])
+
+
+def test_a_cell_that_never_ran_is_noticed():
+    with pytest.raises(AssertionError, match="make outputs"):
+        assert_ran_in_order([*cells("naive", "code"), new_code_cell("1 + 1")])
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_chapter_has_its_parts_in_order(name):
+    prose = "\n".join(cell.source for cell in cells(name, "markdown"))
+    parts = [*PARTS, "Exercises", "Predict.", "Write.", "Find the bug.", "Summary", "Further"]
+    assert re.search(".*".join(rf"(## |\*\*){re.escape(part)}" for part in parts), prose, re.DOTALL)
+
+
+def test_each_exercise_is_set_once_with_its_starter():
+    sources = [cell.source for name in NOTEBOOKS for cell in cells(name, "code")]
+    expected = [f"%%exercise {n}\n{gl.exercises.starter(n)}".strip() for n in gl.exercises.names()]
+    assert sorted(each for each in sources if each.startswith("%%exercise")) == expected
+
+
+def test_the_api_page_lists_every_public_name():
+    page = (ROOT / "book" / "api.md").read_text()
+    modules = {"gl": gl, "gl.figures": gl.figures, "gl.models": gl.models}
+    modules["gl.exercises"] = gl.exercises
+    names = [f"{prefix}.{name}" for prefix, module in modules.items() for name in module.__all__]
+    names += [f"gl.formats.{name}" for name in gl.formats.__all__]
+    names += [f"ep.{name}" for name in gl.epilogue.__all__]
+    assert [name for name in names if not re.search(rf"{re.escape(name)}\b", page)] == []
+
+
+def test_the_bibliography_has_every_source():
+    prose = "\n".join(cell.source for name in NOTEBOOKS for cell in cells(name, "markdown"))
+    cited = re.findall(r"\]\((https?://[^)#]+)", prose)
+    assert cited
+    assert [url for url in cited if url not in (ROOT / "book/bibliography.md").read_text()] == []
+
+
+def test_nbval_minds_a_changed_value_and_an_error_but_not_a_changed_timing(tmp_path):
+    def saved(source, data):
+        output = new_output("display_data", data)
+        return new_code_cell(source, execution_count=1, outputs=[output])
+
+    show = "display({'text/plain': '32 sectors', 'text/html': '5 µs'}, raw=True)"
+    notebooks = {
+        "timing": saved(show, {"text/plain": "32 sectors", "text/html": "7 µs"}),
+        "value": saved(show, {"text/plain": "33 sectors", "text/html": "5 µs"}),
+        "error": new_code_cell("1 / 0", execution_count=1),
+    }
+    for name, cell in notebooks.items():
+        nbformat.write(new_notebook(cells=[cell]), tmp_path / f"{name}.ipynb")
+    shutil.copy(ROOT / "conftest.py", tmp_path)
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "-rA"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    verdicts = {name: word for word, name in re.findall(r"^(\w+) (\w+)\.ipynb::", report, re.M)}
+    assert verdicts == {"timing": "PASSED", "value": "FAILED", "error": "FAILED"}, report
