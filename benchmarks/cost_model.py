@@ -1,4 +1,4 @@
-"""How much time does the cost model lose to the best of its own shortlist? Needs an H100.
+"""How much time does the cost model lose to the best of its own shortlist? Needs the book's GPU.
 
 python benchmarks/cost_model.py [SEED]
 """

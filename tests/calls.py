@@ -28,10 +28,10 @@ class Case(NamedTuple):
         return [x, *self.others(w)]
 
     def expected(self, tensors):
-        return self.torchs(*widened(tensors))
+        return self.torchs(*upcast(tensors))
 
 
-def widened(tensors):
+def upcast(tensors):
     return [x.detach().double() if x.is_floating_point() else x for x in tensors]
 
 

@@ -103,7 +103,7 @@ def _config(geometry: tuple[tuple[int, ...], tuple[int, ...], int, bool], stream
     config.sharedMemBytes = shared_bytes
     config.hStream = driver.CUstream(stream)
     if dependent:
-        config.attrs = [_dependent_launch()]
+        config.attrs = [_pdl_attribute()]
         config.numAttrs = 1
     return config
 
@@ -150,7 +150,7 @@ def _load(binary: Binary, index: int) -> Any:
 
 
 @cache
-def _dependent_launch() -> Any:
+def _pdl_attribute() -> Any:
     attribute = driver.CUlaunchAttribute()
     attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
     attribute.value.programmaticStreamSerializationAllowed = 1

@@ -13,7 +13,7 @@ from gemm_lessons.kernels.registry import kernel, kernel_names, matmul_names
 from gemm_lessons.measure.bench import WrongResult, bench
 from gemm_lessons.measure.suites import GROUPS, RECORDED_SEED, suite
 from gemm_lessons.problems.dtypes import NAMES, as_dtype
-from gemm_lessons.problems.layout import LAYOUTS
+from gemm_lessons.problems.layout import BLAS_NAMES, LAYOUTS
 from gemm_lessons.problems.shape import ShapeLike
 from gemm_lessons.verify.check import check
 from gemm_lessons.verify.kernel_job import MissingRecording
@@ -78,12 +78,14 @@ def _add_bench_options(parser: argparse.ArgumentParser) -> None:
     groups = [*GROUPS, "aligned", "all", "random"]
     parser.add_argument("--suite", dest="suite_name", choices=groups, help="a list of shapes")
     parser.add_argument("--seed", type=int, default=RECORDED_SEED, help="of the random suite")
-    parser.add_argument("--layout", choices=LAYOUTS, help="a and b by rows or by columns")
+    parser.add_argument(
+        "--layout", choices=LAYOUTS, help=f"a and b, each row-major or column-major. {BLAS_NAMES}"
+    )
     parser.add_argument(
         "--no-dependent-launch",
         dest="dependent_launch",
         action="store_false",
-        help="start no kernel before the last has ended",
+        help="turn off programmatic dependent launch (PDL): no kernel starts before the last ends",
     )
 
 

@@ -20,7 +20,7 @@ class Explanation:
     kernel: Kernel
     passed_over: tuple[str, ...]  # why each faster kernel was not chosen
     copies: tuple[str, ...]  # the rule behind each copy
-    epilogue: Node  # of the last product
+    epilogue: Node  # of the last GEMM
     second: Kernel | None = None  # for the second of two GEMMs, if they are not fused
     candidates: tuple[Candidate, ...] = ()  # the cost model's, cheapest first
     tuned: bool = False  # whether autotuning overrules them

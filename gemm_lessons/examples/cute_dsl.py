@@ -21,7 +21,7 @@ def kernel(a: cute.Tensor, b: cute.Tensor, out: cute.Tensor) -> None:
     # The layouts, the tiled copy and the tiled mma.
     rows = cute.make_layout((8, 64), stride=(64, 1))
     swizzled = cute.make_composed_layout(cute.make_swizzle(3, 3, 3), 0, rows)
-    ring = cute.tile_to_shape(swizzled, (BLOCK_M, BLOCK_K, STAGES), (0, 1, 2))
+    smem_layout = cute.tile_to_shape(swizzled, (BLOCK_M, BLOCK_K, STAGES), (0, 1, 2))
     cp_async = cute.make_copy_atom(cpasync.CopyG2SOp(), In, num_bits_per_copy=128)
     by_rows = cute.make_layout((THREADS // 8, 8), stride=(8, 1))
     fetch = cute.make_tiled_copy_tv(cp_async, by_rows, cute.make_layout((1, 8)))
@@ -31,7 +31,7 @@ def kernel(a: cute.Tensor, b: cute.Tensor, out: cute.Tensor) -> None:
 
     # This thread's share of each.
     shared = cutlass.memory.SmemAllocator()
-    a_stages, b_stages = (shared.allocate_tensor(In, ring, 128) for _ in range(2))
+    a_stages, b_stages = (shared.allocate_tensor(In, smem_layout, 128) for _ in range(2))
     share, holder = fetch.get_slice(thread), mma.get_slice(thread)
     a_from = share.partition_S(cute.local_tile(a, (BLOCK_M, BLOCK_K), (tile_row, None)))
     b_from = share.partition_S(cute.local_tile(b, (BLOCK_N, BLOCK_K), (tile_col, None)))
@@ -45,12 +45,12 @@ def kernel(a: cute.Tensor, b: cute.Tensor, out: cute.Tensor) -> None:
     acc = mma.make_fragment_C(mine)
     acc.fill(0.0)
 
-    # The K loop. Its copies run STAGES - 1 turns ahead of its multiplying.
-    turns = cute.size(a_from, mode=[3])
-    for ahead in range(turns + STAGES - 1):
+    # The mainloop. Its copies run STAGES - 1 k-tiles ahead of its multiplying.
+    k_tiles = cute.size(a_from, mode=[3])
+    for ahead in range(k_tiles + STAGES - 1):
         cute.arch.cp_async_wait_group(STAGES - 2)
         cute.arch.sync_threads()
-        if ahead < turns:
+        if ahead < k_tiles:
             cute.copy(
                 fetch, a_from[None, None, None, ahead], a_to[None, None, None, ahead % STAGES]
             )

@@ -1,4 +1,4 @@
-"""`candidates`: what does the cost model think of this shape, on an H100?"""
+"""`candidates`: what does the cost model think of this shape, on the book's GPU?"""
 
 from dataclasses import dataclass
 
@@ -42,16 +42,18 @@ class Candidates:
 
     def summary(self) -> pd.DataFrame:
         """The best few, as they are shown."""
-        return self.table().head(SHOWN).map(lambda x: f"{x:,.1f}" if isinstance(x, float) else x)
+        best = self.table().head(SHOWN).rename(columns={"cut": "tile configuration"})
+        return best.map(lambda x: f"{x:,.1f}" if isinstance(x, float) else x)
 
     def notes(self) -> list[str]:
-        return [f"Microseconds, predicted for {self.shape} as {LAYOUTS[self.layout]} on an H100."]
+        gemm = f"{self.shape} as {LAYOUTS[self.layout]}"
+        return [f"Microseconds, predicted for {gemm} on {BOOK_GPU.name}."]
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().to_string(index=False), *self.notes()])
 
 
 def candidates(shape: ShapeLike, *, layout: str = "rc") -> Candidates:
-    """The cost model's best configs for a 16-bit product on an H100, whatever GPU is here."""
+    """The cost model's best configs for a 16-bit GEMM, always for the book's GPU."""
     size, (a_by_columns, b_by_columns) = as_shape(shape), by_columns(layout)
     return Candidates(size, layout, shortlist(size, (not a_by_columns, b_by_columns), 2, BOOK_GPU))

@@ -67,7 +67,7 @@ def _model(shape: Shape, training: bool) -> Pair:
 
 class Event(NamedTuple):
     what: str
-    shape: Shape  # of its largest product, whose kernel stands for the rest in the fingerprint
+    shape: Shape  # of its largest GEMM, whose kernel stands for the rest in the fingerprint
     run: Callable[[Shape], Pair]
 
 

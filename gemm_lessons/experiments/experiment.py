@@ -80,7 +80,7 @@ class Experiment:
 
 
 def experiment(name: str) -> Experiment:
-    """Run one on this GPU, or replay the H100's. An unknown name lists them all."""
+    """Run one on this GPU, or replay its recording. An unknown name lists them all."""
     if name not in SETUPS:
         raise unknown("experiment", name, SETUPS)
     result = obtain_one(ExperimentJob(name))

@@ -1,4 +1,4 @@
-"""`pitfall`: one product timed twice, in a way that misleads and in a way that does not."""
+"""`pitfall`: one GEMM timed twice, in a way that misleads and in a way that does not."""
 
 import time
 from collections.abc import Callable, Sequence

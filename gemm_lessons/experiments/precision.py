@@ -93,7 +93,7 @@ def _formats(shape: Shape, gpu: Gpu) -> Table:
     }
 
 
-def _sums_of(a: Tensor, b: Tensor) -> dict[str, Problem]:
+def _ways_to_accumulate(a: Tensor, b: Tensor) -> dict[str, Problem]:
     """bf16 holds every fp8 exactly, so these three differ only in how they add."""
     promoted = Scaled.of(a, b, 1.0, 1.0, out_dtype=torch.float32, promote=True)
     return {
@@ -103,12 +103,13 @@ def _sums_of(a: Tensor, b: Tensor) -> dict[str, Problem]:
     }
 
 
-def _sum_launches(gpu: Gpu) -> Iterator[Launch]:
+def _accumulation_launches(gpu: Gpu) -> Iterator[Launch]:
     a = torch.empty((256, DEPTHS[-1]), dtype=FP8, device="meta")
-    return (x for each in _sums_of(a, a.T).values() for x in launches(planning.plan(each, gpu)))
+    for problem in _ways_to_accumulate(a, a.T).values():
+        yield from launches(planning.plan(problem, gpu))
 
 
-def _sums(gpu: Gpu) -> Table:
+def _accumulation_errors(gpu: Gpu) -> Table:
     generator = torch.Generator("cuda").manual_seed(0)
     table: Table = {}
     for signs, draw in (("mixed signs", torch.randn), ("all positive", torch.rand)):
@@ -117,7 +118,7 @@ def _sums(gpu: Gpu) -> Table:
             a, w = values.to(FP8)
             exact = a.double() @ w.double().T
             row = table[f"{signs}, K = {k:,}"] = {}
-            for name, problem in _sums_of(a, w.T).items():
+            for name, problem in _ways_to_accumulate(a, w.T).items():
                 backends.run(planning.plan(problem, gpu), problem)
                 row[name] = _error(problem.out, exact)
     return table
@@ -125,18 +126,18 @@ def _sums(gpu: Gpu) -> Table:
 
 SETUPS = {
     "fp8 sums": Setup(
-        "terms",
+        "inputs",
         "The error in per cent, as a root mean square, of 256 × 256 fp32 results from the same fp8 "
         "inputs: random normal, or uniform from 0 to 1.",
-        _sum_launches,
-        _sums,
+        _accumulation_launches,
+        _accumulation_errors,
         HOPPER,
     ),
     **{
         name: Setup(
             f"at {shape}",
             "The same random normal x and w, put into each format with a scale for each row. The "
-            "error is a root mean square, against float64. The time is of the product alone, in "
+            "error is a root mean square, against float64. The time is of the GEMM alone, in "
             "bursts.",
             partial(_format_launches, shape),
             partial(_formats, shape),

@@ -128,7 +128,7 @@ class Grid:
         self.canvas.text(x, self.bottom + 11, str(words), "middle", 11, ink)
 
 
-def product_grids(canvas: Canvas, x: float, m: int, n: int, k: int, cell: float) -> dict[str, Grid]:
+def gemm_grids(canvas: Canvas, x: float, m: int, n: int, k: int, cell: float) -> dict[str, Grid]:
     """`a` to the left of `out` and `b` above it, so that an element's row and column meet at it."""
     gap, top = 30, 26
     return {

@@ -27,7 +27,7 @@ from gemm_lessons.verify.kernel_job import KernelJob, obtain_some
 from gemm_lessons.verify.subject import Subject, SubjectLike, shape_kind
 
 LADDER_SHAPE = Shape(4096, 4096, 4096)
-LARGE_FLOPS = 1e11  # from about here on, a product keeps the whole GPU busy
+LARGE_FLOPS = 1e11  # from about here on, a GEMM keeps the whole GPU busy
 
 
 class WrongResult(RuntimeError):
@@ -77,13 +77,16 @@ def bench(
     Large shapes are also timed under sustained load, unless `sustained` is false. What this
     machine cannot run is replayed from a recording, and labelled so.
 
-    `add`, which is "bias" or "c", and `activation` give the product an epilogue. Two GEMMs always
+    `add`, which is "bias" or "c", and `activation` give the GEMM an epilogue. Two GEMMs always
     have biases, and by default ReLU. The baseline is then the most fused call that torch has.
     `scales`, which is "tensor" or "row", is for 8-bit inputs. Part 7's baselines are named in the
     result, which says so if torch refuses a shape.
 
-    `layout` says whether a and then b lie by rows or by columns: "rc" is `x @ w.T`, and the others
-    are "rr", "cc" and "cr". With `live` false, recordings are shown even where there is a GPU.
+    `layout` says whether a and then b are row-major or column-major. "rc" is `x @ w.T`, which is
+    BLAS's "TN", and the others are "rr" (TT), "cc" (NN) and "cr" (NT).
+
+    With `dependent_launch` false, no kernel uses programmatic dependent launch (PDL). With `live`
+    false, recordings are shown even where there is a GPU.
     """
     subjects = [
         each.measured(layout, dependent_launch)

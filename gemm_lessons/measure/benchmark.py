@@ -95,12 +95,12 @@ class Timing:
     @property
     def setup(self) -> str:
         added = f", with {' and '.join(self.terms.names)}" * bool(self.terms.names)
-        how = added + ", without dependent launch" * (not self.dependent_launch)
+        how = added + ", without programmatic dependent launch" * (not self.dependent_launch)
         if self.absence or self.baselines:
             beside = f" The baseline is absent: {self.absence}." * bool(self.absence)
             return f"In {dtype_name(self.dtype)}{how}.{beside}"
         baseline = "cuBLASLt's fused call" if self.terms.fused_by_cublas else "eager torch"
-        beside = f" The ratio is to {baseline}{' for each product' * (len(self.shape.gemms) > 1)}."
+        beside = f" The ratio is to {baseline}{' for each GEMM' * (len(self.shape.gemms) > 1)}."
         return f"In {dtype_name(self.dtype)}, as {self.layout}{how}.{beside * bool(added)}"
 
     def named_rivals(self, unit: str) -> dict[str, str]:

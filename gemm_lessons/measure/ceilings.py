@@ -94,7 +94,7 @@ class Ceilings:
 
 
 def ceilings() -> Ceilings:
-    """Measure this GPU's memory bandwidth and cuBLAS's rates, or replay the H100's."""
+    """Measure this GPU's memory bandwidth and cuBLAS's rates, or replay their recording."""
     result = obtain_one(CeilingsJob())
     bandwidth, fp32, fp16 = (median(result.samples[key]) for key in CeilingsJob.SAMPLES[1:])
     gpu = Gpu(**result.samples["card"])

@@ -1,7 +1,7 @@
-"""How long a Hopper kernel takes, from the way that it cuts a product up.
+"""How long a Hopper kernel takes, from its tile configuration.
 
-The constants are an H100's: its known rates, and round figures fitted to timings of many cuts. They
-need only rank the cuts, and benchmarks/cost_model.py measures how well they do.
+The constants are an H100's: its known rates, and round figures fitted to timings of many tile
+configurations. They need only rank those, and benchmarks/cost_model.py measures how well they do.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import Shape
 
-BLOCK_K = 64  # terms of K
+BLOCK_K = 64  # elements along K
 WGMMA_M = 64
 
 # Rates are per microsecond.
@@ -38,17 +38,17 @@ SHARPNESS = 4  # of the corner where one limit takes over from another
 class TileConfig(NamedTuple):
     tile_m: int
     tile_n: int
-    swapped: bool = False  # whether N runs along WGMMA's 64 rows
+    swapped: bool = False  # whether A and B are swapped, so that N runs along WGMMA's 64 rows
     down: int = 1  # a cluster's tiles, which share their loads
     across: int = 1
     splits: int = 1  # of K, among the blocks of a cluster
-    layers: int = 1  # of K, among clusters
+    layers: int = 1  # split-K slices, among clusters
 
     def __str__(self) -> str:
-        parts = [f"{self.tile_m}×{self.tile_n}{' swapped' * self.swapped}"]
+        parts = [f"{self.tile_m}×{self.tile_n}"] + ["A and B swapped"] * self.swapped
         parts += [f"in {self.down}×{self.across} clusters"] * (self.down * self.across > 1)
         parts += [f"{self.splits} splits"] * (self.splits > 1)
-        parts += [f"{self.layers} layers"] * (self.layers > 1)
+        parts += [f"{self.layers} split-K slices"] * (self.layers > 1)
         return ", ".join(parts)
 
     @property
@@ -61,7 +61,7 @@ class TileConfig(NamedTuple):
         return ceil_div(shape.m, height), ceil_div(shape.n, width)
 
     def clusters(self, shape: Shape) -> int:
-        """In one layer."""
+        """In one split-K slice."""
         rows, cols = self.grid(shape)
         return rows * cols
 
@@ -70,7 +70,7 @@ class TileConfig(NamedTuple):
         return self.clusters(shape) * self.cluster * self.layers
 
     def k_tiles(self, shape: Shape) -> int:
-        """Of one tile's K loop."""
+        """Of one tile's mainloop."""
         return max(1, ceil_div(shape.k, BLOCK_K * self.splits * self.layers))
 
     def waves(self, shape: Shape, gpu: Gpu) -> int:
@@ -83,27 +83,27 @@ class Cost:
 
     multiplying: float  # by the busiest SM
     loading: float  # by the whole GPU, meanwhile
-    the_rest: float  # starting, storing, and adding up the parts of K
+    the_rest: float  # starting, storing, and adding up the split-K slices
 
     @property
     def total(self) -> float:
         return _together(self.multiplying, self.loading) + self.the_rest
 
 
-def cost(cut: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int = 2) -> Cost:
-    waves = cut.waves(shape, gpu)
-    turn = _turn(cut)
-    last_turn = max(turn, _turn_at_the_edge(cut, shape))
-    multiplying = cut.k_tiles(shape) * ((waves - 1) * turn + last_turn)
+def cost(tiling: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int = 2) -> Cost:
+    waves = tiling.waves(shape, gpu)
+    per_k_tile = _k_tile_time(tiling)
+    in_last_wave = max(per_k_tile, _k_tile_time_at_the_edge(tiling, shape))
+    multiplying = tiling.k_tiles(shape) * ((waves - 1) * per_k_tile + in_last_wave)
 
-    sums = cut.swapped or cut.layers > 1  # whether the tile leaves its registers as fp32
-    tile_bytes = cut.tile_m * cut.tile_n * (4 if sums else out_itemsize)
+    in_fp32 = tiling.swapped or tiling.layers > 1  # whether the accumulators are stored as they are
+    tile_bytes = tiling.tile_m * tiling.tile_n * (4 if in_fp32 else out_itemsize)
     the_rest = START + tile_bytes / SM_STORE_BYTES * (1 + EXPOSED * (waves - 1))
-    if cut.cluster > 1:
-        the_rest += CLUSTER_BARRIER * (2 if cut.splits > 1 else 1)
-    if cut.layers > 1:
-        the_rest += SECOND_KERNEL + 4 * cut.layers * shape.m * shape.n / SLICE_BYTES
-    return Cost(multiplying, _loading(cut, shape, gpu, out_itemsize), the_rest)
+    if tiling.cluster > 1:
+        the_rest += CLUSTER_BARRIER * (2 if tiling.splits > 1 else 1)
+    if tiling.layers > 1:
+        the_rest += SECOND_KERNEL + 4 * tiling.layers * shape.m * shape.n / SLICE_BYTES
+    return Cost(multiplying, _loading(tiling, shape, gpu, out_itemsize), the_rest)
 
 
 def _together(one: float, other: float) -> float:
@@ -111,30 +111,31 @@ def _together(one: float, other: float) -> float:
     return (one**SHARPNESS + other**SHARPNESS) ** (1 / SHARPNESS)
 
 
-def _turn(cut: TileConfig) -> float:
+def _k_tile_time(tiling: TileConfig) -> float:
     """The Tensor Cores set its pace, or else shared memory does."""
-    tall, wide = (cut.tile_n, cut.tile_m) if cut.swapped else (cut.tile_m, cut.tile_n)
+    m, n = tiling.tile_m, tiling.tile_n
+    tall, wide = (n, m) if tiling.swapped else (m, n)
     rows_read = tall // WGMMA_M * (WGMMA_M + wide)  # every consumer reads all of the wide operand
     return max(
         2 * tall * wide * BLOCK_K / SM_FLOPS, (rows_read + tall + wide) / CLOCKS, SHORTEST_K_TILE
     )
 
 
-def _turn_at_the_edge(cut: TileConfig, shape: Shape) -> float:
-    """TMA's time for a turn of the tile that overhangs the most."""
-    rows, cols = cut.grid(shape)
-    height = cut.tile_m * (rows if cut.swapped else 1)  # `flexible` moves its last tiles up
+def _k_tile_time_at_the_edge(tiling: TileConfig, shape: Shape) -> float:
+    """TMA's time for one k-tile of the tile that overhangs the most."""
+    rows, cols = tiling.grid(shape)
+    height = tiling.tile_m * (rows if tiling.swapped else 1)  # `flexible` moves its last tiles up
     below = max(0, height - shape.m)
-    beside = min(cut.tile_n, cols * cut.across * cut.tile_n - shape.n)
-    zeros = below / cut.across + beside / cut.down
-    real = cut.tile_m / cut.across + cut.tile_n / cut.down - zeros
+    beside = min(tiling.tile_n, cols * tiling.across * tiling.tile_n - shape.n)
+    zeros = below / tiling.across + beside / tiling.down
+    real = tiling.tile_m / tiling.across + tiling.tile_n / tiling.down - zeros
     return real / TMA_ROWS + zeros / TMA_ZERO_ROWS
 
 
-def _loading(cut: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int) -> float:
+def _loading(tiling: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int) -> float:
     """DRAM supplies each operand once. The L2 supplies it to every cluster that needs it."""
-    rows, cols = cut.grid(shape)
+    rows, cols = tiling.grid(shape)
     a, b = 2 * shape.m * shape.k, 2 * shape.k * shape.n
-    idle = 1 - cut.blocks(shape) / (gpu.sms * max(1, cut.waves(shape, gpu)))
+    idle = 1 - tiling.blocks(shape) / (gpu.sms * max(1, tiling.waves(shape, gpu)))
     dram = (a + b + shape.m * shape.n * out_itemsize) / DRAM_BYTES * (1 + IDLE * idle)
     return _together(dram, (a * cols + b * rows) / L2_BYTES)

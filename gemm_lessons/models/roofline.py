@@ -1,4 +1,4 @@
-"""The roofline: a product takes at least as long as its arithmetic, and as its memory traffic."""
+"""The roofline: a GEMM takes at least as long as its arithmetic, and as its memory traffic."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Work:
 
 
 def work(shape: ShapeLike, dtype: DtypeLike) -> Work:
-    """The least work of a product: each operand is read once and the result written once."""
+    """The least work of a GEMM: each operand is read once and the result written once."""
     size = as_shape(shape)
     return Work(size.flops, size.elements * as_dtype(dtype).itemsize)
 

@@ -1,4 +1,4 @@
-"""How tiles are shared out when a GPU has only so many places for blocks."""
+"""How tiles are shared out when a GPU has only so many resident block slots."""
 
 from typing import NamedTuple
 
@@ -8,44 +8,44 @@ MOST_SHARERS = 4  # blocks for each tile under stream-K: one of them must add up
 
 
 class Piece(NamedTuple):
-    """Some turns of one tile's K loop, which start at time `start` in one place."""
+    """Some k-tiles of one tile's mainloop, which start at time `start` in one slot."""
 
-    place: int
+    slot: int
     start: int
     tile: int
-    turns: int
+    k_tiles: int
 
 
-def fewest_blocks(tiles: int, places: int) -> int:
-    """That finish in as few waves as all the places would, and so end together."""
-    return ceil_div(tiles, ceil_div(tiles, places))
+def fewest_blocks(tiles: int, slots: int) -> int:
+    """That finish in as few waves as all the slots would, and so end together."""
+    return ceil_div(tiles, ceil_div(tiles, slots))
 
 
-def stream_k_cut(tiles: int, depth: int, places: int, full_waves: int = 0) -> tuple[int, int]:
-    """The tiles that are cut up, and the runs that they are cut into."""
-    streamed = min(tiles, tiles % places + full_waves * places)
-    return streamed, max(1, min(places, streamed * min(depth, MOST_SHARERS)))
+def stream_k_cut(tiles: int, depth: int, slots: int, full_waves: int = 0) -> tuple[int, int]:
+    """The tiles that are split, and the runs of k-tiles that they are split into."""
+    streamed = min(tiles, tiles % slots + full_waves * slots)
+    return streamed, max(1, min(slots, streamed * min(depth, MOST_SHARERS)))
 
 
-def split_k(tiles: int, depth: int, places: int, splits: int) -> list[Piece]:
+def split_k(tiles: int, depth: int, slots: int, splits: int) -> list[Piece]:
     """With one split, this is a block for each tile."""
-    turns = ceil_div(depth, splits)
+    k_tiles = ceil_div(depth, splits)
     return [
-        Piece(block % places, block // places * turns, block % tiles, turns)
+        Piece(block % slots, block // slots * k_tiles, block % tiles, k_tiles)
         for block in range(tiles * splits)
     ]
 
 
-def stream_k(tiles: int, depth: int, places: int, full_waves: int = 0) -> list[Piece]:
-    streamed, runs = stream_k_cut(tiles, depth, places, full_waves)
+def stream_k(tiles: int, depth: int, slots: int, full_waves: int = 0) -> list[Piece]:
+    streamed, runs = stream_k_cut(tiles, depth, slots, full_waves)
     pieces = []
-    for block in range(places):
-        turn, last = (min(each, runs) * streamed * depth // runs for each in (block, block + 1))
+    for block in range(slots):
+        k_tile, last = (min(each, runs) * streamed * depth // runs for each in (block, block + 1))
         time = 0
-        while turn < last:
-            turns = min(last - turn, depth - turn % depth)
-            pieces.append(Piece(block, time, turn // depth, turns))
-            turn, time = turn + turns, time + turns
-        whole = enumerate(range(streamed + block, tiles, places))
+        while k_tile < last:
+            k_tiles = min(last - k_tile, depth - k_tile % depth)
+            pieces.append(Piece(block, time, k_tile // depth, k_tiles))
+            k_tile, time = k_tile + k_tiles, time + k_tiles
+        whole = enumerate(range(streamed + block, tiles, slots))
         pieces += [Piece(block, time + wave * depth, tile, depth) for wave, tile in whole]
     return pieces

@@ -36,15 +36,15 @@ def _choose(problem: Batched, gpu: Gpu) -> Choice:
     if chosen is not batched.KERNEL or problem.out.numel() == 0:
         return Choice(problem, gemm_choice.fitted(chosen, problem), obstacles)
 
-    def time(cut: TileConfig) -> float:
+    def time(tiling: TileConfig) -> float:
         """As for one tall GEMM, in which each of the batch's has whole tiles."""
         m, n, k, size = problem.shape
-        tall = Shape(size * round_up(m, cut.tile_m), n, k)
-        between_tiles = BETWEEN_TILES + COLUMN_STORE * cut.tile_n
-        return cost(cut, tall, gpu).multiplying + cut.waves(tall, gpu) * between_tiles
+        tall = Shape(size * round_up(m, tiling.tile_m), n, k)
+        between_tiles = BETWEEN_TILES + COLUMN_STORE * tiling.tile_n
+        return cost(tiling, tall, gpu).multiplying + tiling.waves(tall, gpu) * between_tiles
 
-    def configured(cut: TileConfig) -> Kernel:
-        tiled = chosen.configure(block_m=cut.tile_m, block_n=cut.tile_n)
+    def configured(tiling: TileConfig) -> Kernel:
+        tiled = chosen.configure(block_m=tiling.tile_m, block_n=tiling.tile_n)
         room = gpu.shared_per_block - tiled.config.store_bytes
         return tiled.configure(stages=min(MOST_STAGES, room // tiled.config.stage_bytes))
 

@@ -1,4 +1,4 @@
-"""`conv2d`: a convolution, computed as a product whose first matrix is never stored."""
+"""`conv2d`: a convolution, computed as a GEMM whose first matrix is never stored."""
 
 from typing import Any
 

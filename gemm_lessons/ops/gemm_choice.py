@@ -42,15 +42,16 @@ def choose(problem: Matmul, gpu: Gpu) -> Choice:
 
 @lru_cache(maxsize=4096)
 def shortlist(shape: Shape, k_major: KMajor, out_itemsize: int, gpu: Gpu) -> tuple[Candidate, ...]:
-    costs = {cut: cost(cut, shape, gpu, out_itemsize) for cut in tile_configs(shape, k_major, gpu)}
+    tilings = tile_configs(shape, k_major, gpu)
+    costs = {tiling: cost(tiling, shape, gpu, out_itemsize) for tiling in tilings}
     return tuple(
         Candidate(
-            kernel_for(cut, shape, k_major, out_itemsize, gpu),
-            cut,
-            costs[cut],
-            cut.waves(shape, gpu),
+            kernel_for(tiling, shape, k_major, out_itemsize, gpu),
+            tiling,
+            costs[tiling],
+            tiling.waves(shape, gpu),
         )
-        for cut in sorted(costs, key=lambda cut: costs[cut].total)[:SHORTLIST]
+        for tiling in sorted(costs, key=lambda tiling: costs[tiling].total)[:SHORTLIST]
     )
 
 

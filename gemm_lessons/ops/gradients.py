@@ -68,7 +68,7 @@ def through_gemm(
     scale = exponent.clamp(min=FP32_BOTTOM).exp2()
     result = gemm((values / scale).to(dtype), torch.float32) * scale
     if grad.requires_grad and torch.is_grad_enabled():
-        # A second derivative would underflow on its way back through the scale, so it goes round.
+        # A second derivative bypasses the scale, because it would underflow on its way back.
         result = result + gemm((grad - values).to(dtype), torch.float32)
     return result
 

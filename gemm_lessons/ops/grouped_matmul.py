@@ -1,4 +1,4 @@
-"""`grouped_matmul`: many products with different weights, in one launch."""
+"""`grouped_matmul`: many GEMMs with different weights, in one launch."""
 
 from collections.abc import Sequence
 from typing import Any

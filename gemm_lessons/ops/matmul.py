@@ -92,20 +92,20 @@ def gradient(
 def _for_left(grad: Tensor, b: Tensor, like: Outline, alpha: Factor) -> Tensor:
     grad, b = (grad, b) if b.dim() > 1 else (grad[..., None], b[:, None])
     grad = grad if len(like.shape) > 1 else grad[..., None, :]
-    grad, b = _summed_along_k(grad, b.mT, like)
-    found = through_gemm(grad, b.dtype, -1, lambda x, dtype: _product(x, b, like, alpha, dtype))
+    grad, b = _folded_into_k(grad, b.mT, like)
+    found = through_gemm(grad, b.dtype, -1, lambda x, dtype: _gemm(x, b, like, alpha, dtype))
     return found.reshape(like.shape)
 
 
 def _for_right(a: Tensor, grad: Tensor, like: Outline, alpha: Factor) -> Tensor:
     grad = grad if len(like.shape) > 1 else grad[..., None]
     a, grad = (a, grad) if a.dim() > 1 else (a[None], grad[..., None, :])
-    a, grad = _summed_along_k(a.mT, grad, like)
-    found = through_gemm(grad, a.dtype, -2, lambda y, dtype: _product(a, y, like, alpha, dtype))
+    a, grad = _folded_into_k(a.mT, grad, like)
+    found = through_gemm(grad, a.dtype, -2, lambda y, dtype: _gemm(a, y, like, alpha, dtype))
     return found.reshape(like.shape)
 
 
-def _summed_along_k(x: Tensor, y: Tensor, like: Outline) -> tuple[Tensor, Tensor]:
+def _folded_into_k(x: Tensor, y: Tensor, like: Outline) -> tuple[Tensor, Tensor]:
     """An operand that was broadcast gets a sum over those dimensions, so they become part of K."""
     rank, own = max(x.dim(), y.dim()), tuple(like.shape[:-2])
     dims = [dim for dim, side in enumerate((1,) * (rank - 2 - len(own)) + own) if is_one(side)]
@@ -117,7 +117,7 @@ def _summed_along_k(x: Tensor, y: Tensor, like: Outline) -> tuple[Tensor, Tensor
     return x, y.mT
 
 
-def _product(x: Tensor, y: Tensor, like: Outline, alpha: Factor, dtype: Any) -> Tensor:
+def _gemm(x: Tensor, y: Tensor, like: Outline, alpha: Factor, dtype: Any) -> Tensor:
     if is_by_columns(like):
         return matmul(y.mT, x.mT, alpha=alpha, out_dtype=dtype or like.dtype).mT
     return matmul(x, y, alpha=alpha, out_dtype=dtype or like.dtype)

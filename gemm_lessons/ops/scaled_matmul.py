@@ -1,4 +1,4 @@
-"""`scaled_matmul`: a product of narrow numbers, which scales turn back into what they stand for."""
+"""`scaled_matmul`: a GEMM of narrow numbers, which scales turn back into what they stand for."""
 
 from typing import Any
 

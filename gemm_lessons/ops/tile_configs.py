@@ -1,4 +1,4 @@
-"""The ways in which `flexible` and `skinny` can cut up a product, and the config for each."""
+"""The tile configurations of `flexible` and `skinny`, and the kernel's config for each."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,21 +21,22 @@ SPLITS = (1, 2, 4, 8)
 MOST_STAGES = 24
 WHOLE_COLUMNS = 32  # rows in a group: enough for any one wave that is not a sliver
 NEARLY_ALL = 0.9
-FEWEST_K_TILES = 2  # in a slice of K
+FEWEST_K_TILES = 2  # in a split-K slice
 
-KMajor = tuple[bool, bool]  # for a and b: whether neighbours in memory are neighbours along K
+KMajor = tuple[bool, bool]  # for a and b: whether it is K-major, rather than MN-major
 
 
 def tile_configs(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig]:
     """All that are worth costing."""
     k_tiles = ceil_div(shape.k, BLOCK_K)
-    for cut in (*_plain(shape, k_major), *_swapped(shape, gpu)):
-        if cut.cluster > gpu.sms or (cut.splits > 1 and k_tiles < FEWEST_K_TILES * cut.splits):
+    for tiling in (*_plain(shape, k_major), *_swapped(shape, gpu)):
+        too_shallow = tiling.splits > 1 and k_tiles < FEWEST_K_TILES * tiling.splits
+        if tiling.cluster > gpu.sms or too_shallow:
             continue
-        yield cut
-        idle = gpu.clusters(cut.cluster) // cut.clusters(shape)
-        if (layers := min(idle, k_tiles // (FEWEST_K_TILES * cut.splits))) > 1:
-            yield cut._replace(layers=layers)
+        yield tiling
+        idle = gpu.clusters(tiling.cluster) // tiling.clusters(shape)
+        if (slices := min(idle, k_tiles // (FEWEST_K_TILES * tiling.splits))) > 1:
+            yield tiling._replace(layers=slices)
 
 
 def _plain(shape: Shape, k_major: KMajor) -> Iterator[TileConfig]:
@@ -53,49 +54,49 @@ def _plain(shape: Shape, k_major: KMajor) -> Iterator[TileConfig]:
 def _swapped(shape: Shape, gpu: Gpu) -> Iterator[TileConfig]:
     """`skinny` is not persistent, so all its blocks must be resident at once."""
     for (height, width), splits in product(SWAPPED_TILES, SPLITS):
-        cut = TileConfig(height, width, swapped=True, splits=splits)
-        if cut.clusters(shape) <= gpu.clusters(splits) * (2 if splits == 1 else 1):
-            yield cut
+        tiling = TileConfig(height, width, swapped=True, splits=splits)
+        if tiling.clusters(shape) <= gpu.clusters(splits) * (2 if splits == 1 else 1):
+            yield tiling
 
 
 def kernel_for(
-    cut: TileConfig, shape: Shape, k_major: KMajor, out_itemsize: int, gpu: Gpu
+    tiling: TileConfig, shape: Shape, k_major: KMajor, out_itemsize: int, gpu: Gpu
 ) -> Kernel:
-    one_wave = cut.waves(shape, gpu) == 1
-    tile = {"block_m": cut.tile_m, "block_n": cut.tile_n, "layers": cut.layers}
-    stage = stage_bytes(cut.tile_m, cut.tile_n, k_major) + 2 * MBARRIER_BYTES
-    # A head start is worth most to a block whose data no other has asked for. It only gets in the
-    # way of a kernel that is still storing several waves.
-    head_start = 4 if min(cut.grid(shape)) <= 2 else 2 * one_wave
-    if cut.swapped:
+    one_wave = tiling.waves(shape, gpu) == 1
+    tile = {"block_m": tiling.tile_m, "block_n": tiling.tile_n, "layers": tiling.layers}
+    stage = stage_bytes(tiling.tile_m, tiling.tile_n, k_major) + 2 * MBARRIER_BYTES
+    # An L2 prefetch is worth most to a block whose data no other has asked for. It only gets in
+    # the way of a kernel that is still storing several waves.
+    l2_prefetch = 4 if min(tiling.grid(shape)) <= 2 else 2 * one_wave
+    if tiling.swapped:
         # With room for two blocks on an SM, the next kernel can start while this one ends. A kernel
-        # that keeps all the SMs busy for long does better with a deeper ring.
+        # that keeps all the SMs busy for long does better with more stages.
         half = gpu.shared_per_sm // 2 - gpu.shared_reserved
-        long = cut.blocks(shape) >= NEARLY_ALL * gpu.sms and cut.k_tiles(shape) >= MOST_STAGES
+        long = tiling.blocks(shape) >= NEARLY_ALL * gpu.sms and tiling.k_tiles(shape) >= MOST_STAGES
         room = gpu.shared_per_block if long or (one_wave and half // stage < 4) else half
         stages = min(MOST_STAGES, room // stage)
         return skinny.KERNEL.configure(
-            **tile, stages=stages, cluster=cut.splits, read_once=True, head_start=head_start
+            **tile, stages=stages, cluster=tiling.splits, read_once=True, head_start=l2_prefetch
         )
 
-    config = replace(flexible.KERNEL.config, block_m=cut.tile_m, block_n=cut.tile_n)
+    config = replace(flexible.KERNEL.config, block_m=tiling.tile_m, block_n=tiling.tile_n)
     room = gpu.shared_per_block - config.store_bytes
     return flexible.KERNEL.configure(
         **tile,
         stages=min(MOST_STAGES, room // stage),
-        cluster_m=cut.down,
-        cluster_n=cut.across,
-        group=_group(cut, shape, out_itemsize, gpu),
+        cluster_m=tiling.down,
+        cluster_n=tiling.across,
+        group=_group(tiling, shape, out_itemsize, gpu),
         defer=not one_wave,
         read_once=one_wave,
-        head_start=head_start,
+        head_start=l2_prefetch,
     )
 
 
-def _group(cut: TileConfig, shape: Shape, out_itemsize: int, gpu: Gpu) -> int:
-    if cut.waves(shape, gpu) == 1:
+def _group(tiling: TileConfig, shape: Shape, out_itemsize: int, gpu: Gpu) -> int:
+    if tiling.waves(shape, gpu) == 1:
         # Successive clusters should share the operand that a cluster's own blocks do not.
-        return 1 if cut.down > cut.across else WHOLE_COLUMNS
+        return 1 if tiling.down > tiling.across else WHOLE_COLUMNS
     # A large result flushes from the L2 all but what every wave reads. A small b is that, if a wave
     # takes whole rows, and then nothing is fetched twice.
     b_stays = 8 * shape.k * shape.n <= gpu.l2_bytes < shape.m * shape.n * out_itemsize

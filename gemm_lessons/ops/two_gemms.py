@@ -1,4 +1,4 @@
-"""`two_gemms`: two products in a row, in one kernel if the first one's result is narrow."""
+"""`two_gemms`: two GEMMs in a row, in one kernel if the first one's result is narrow."""
 
 from dataclasses import replace
 from itertools import takewhile
@@ -38,7 +38,7 @@ def two_gemms(
     """Compute activation(hidden @ b1 + bias1), where hidden = activation(a @ b0 + bias0).
 
     Each argument is as in `matmul`, and `hidden` is rounded to the inputs' dtype. Where the
-    products cannot be fused, they run one after the other: `gl.explain` says which and why.
+    GEMMs cannot be fused, they run one after the other: `gl.explain` says which and why.
     """
     return dispatch(TWO_GEMMS, (a, b0, b1, bias0, bias1, activation, None))
 

@@ -17,7 +17,7 @@ from gemm_lessons.problems.tree import PRODUCT, Node
 
 
 class Batch(NamedTuple):
-    """b products of m × n × k."""
+    """b GEMMs of m × n × k."""
 
     m: int
     n: int

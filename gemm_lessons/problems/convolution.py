@@ -1,4 +1,4 @@
-"""One call of `conv2d`, validated. As a product, M is the result's pixels and N is the filters."""
+"""One call of `conv2d`, validated. As a GEMM, M is the result's pixels and N is the filters."""
 
 import math
 from dataclasses import dataclass
@@ -110,7 +110,7 @@ class Convolution(Problem):
         pixels = (len(x) * x.shape[2] + padded[0]) * x.shape[3] + padded[1]
         require(
             max(size[0], pixels, weight.shape[1:].numel()) <= MAX_SIZE,
-            f"There are more than {MAX_SIZE:,} pixels or terms. Split `x`.",
+            f"There are more than {MAX_SIZE:,} pixels, or elements in a filter. Split `x`.",
         )
         before = both_sides[0] // 2, both_sides[1] // 2
         out, tree = x.new_empty(size), layer(PRODUCT, "bias", bias, None, x, size)

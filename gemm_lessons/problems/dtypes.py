@@ -34,7 +34,7 @@ def as_dtype(dtype: DtypeLike) -> torch.dtype:
 
 
 def result_dtype(dtype: torch.dtype) -> torch.dtype:
-    """Of a product, unless the caller asks for fp32."""
+    """Of a GEMM, unless the caller asks for fp32."""
     return torch.int32 if dtype == torch.int8 else dtype
 
 

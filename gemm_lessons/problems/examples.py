@@ -19,7 +19,7 @@ DEVIATIONS = 4  # of normal data, that the range of a small integer covers
 
 @dataclass(frozen=True)
 class Terms:
-    """What a measured product's epilogue has: scales, one addend at most, and an activation."""
+    """What a measured GEMM's epilogue has: scales, one addend at most, and an activation."""
 
     add: str | None = None
     activation: str | None = None

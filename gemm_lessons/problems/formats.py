@@ -27,7 +27,7 @@ def quantize(x: Tensor, to: str, per: str = "tensor") -> tuple[Tensor, Tensor]:
 
     `to` is "int8", "fp8" or "int4". There is one scale `per` "tensor", "row" or "column", which
     maps the largest magnitude there to the format's. int4 comes in int8, ready for `pack_int4`.
-    An infinity or a NaN passes into its scale, so that the product shows it.
+    An infinity or a NaN passes into its scale, so that a GEMM's result shows it.
     """
     check_operands(FLOATS, x=x)
     for kind, name, known in (("format", to, LARGEST), ("way to scale", per, SHARED_ALONG)):
@@ -43,7 +43,7 @@ def quantize(x: Tensor, to: str, per: str = "tensor") -> tuple[Tensor, Tensor]:
 
 
 def pack_int4(b: Tensor) -> Tensor:
-    """From (K, N) int8 values of -8 to 7, to (⌈K / 8⌉, N) int32 words that run along K."""
+    """From (K, N) int8 values of -8 to 7, to (⌈K / 8⌉, N) int32 words, stored K-major."""
     remedy = 'Get it from gl.formats.quantize(w, "int4", "column").'
     check_matrix("b", b, [torch.int8], remedy)
     require(

@@ -33,7 +33,7 @@ OFFSET_WORK = 2**16  # the multiply-adds that the simulator does in the time of 
 
 
 class Groups(NamedTuple):
-    """An m × n × k product whose rows fall into g uneven groups, each with its own `b`."""
+    """An m × n × k GEMM whose rows fall into g uneven groups, each with its own `b`."""
 
     m: int
     n: int

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gemm_lessons.errors import unknown
+from gemm_lessons.errors import Unsupported, unknown
 
-# The order of a and then of b: by rows or by columns. Beside each is how such a product is written,
-# with every named matrix row-major.
+# The order of a and then of b: row-major or column-major. Beside each is how such a GEMM is
+# written, with every named matrix row-major.
 LAYOUTS = {"rc": "a @ w.T", "rr": "a @ b", "cc": "x.T @ w.T", "cr": "x.T @ b"}
+BLAS_NAMES = "In BLAS's terms, rc is TN, rr is TT, cc is NN and cr is NT."
 
 GPU_ALIGNMENT = 512  # of torch's allocations
 META = torch.device("meta")  # whose tensors have no memory
@@ -25,7 +26,7 @@ def layout_name(a_by_columns: bool, b_by_columns: bool) -> str:
 def by_columns(layout: str) -> tuple[bool, bool]:
     """For a and for b."""
     if layout not in LAYOUTS:
-        raise unknown("layout", layout, LAYOUTS)
+        raise Unsupported(f"{unknown('layout', layout, LAYOUTS)} {BLAS_NAMES}")
     return layout[0] == "c", layout[1] == "c"
 
 

@@ -39,7 +39,7 @@ class Problem(Staged, ABC):
     UNUSUAL: ClassVar[Mapping[str, Any]] = {}  # options of `example` that `check` tries as well
 
     out: Tensor  # always a matrix
-    epilogue: Node  # of the last product
+    epilogue: Node  # of the last GEMM
 
     @classmethod
     @abstractmethod

@@ -39,7 +39,7 @@ class Scaled(Matmul):
 
     scale_a: Factor = 1.0
     scale_b: Factor = 1.0
-    promote: bool | None = None  # of sums of fp8; None leaves it to the kernel
+    promote: bool | None = None  # of fp8's accumulators; None leaves it to the kernel
 
     @classmethod
     def of(  # type: ignore[override]

@@ -63,7 +63,7 @@ class Sparse(Problem):
         return Shape(len(self.values), self.b.shape[1], len(self.b))
 
     def dense(self) -> Matmul:
-        """The same product, with its zeros written out."""
+        """The same GEMM, with its zeros written out."""
         a = decompress(self.values, self.metadata)[:, : len(self.b)]
         return Matmul(a, self.b, self.out, self.epilogue)
 

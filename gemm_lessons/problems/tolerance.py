@@ -11,7 +11,7 @@ from gemm_lessons.problems.tree import FUNCTIONS, WRITERS, Node
 
 FP32_ROUNDOFF = 2.0**-24
 TF32_ROUNDOFF = 2.0**-11
-FP8_SUMS = 2.0**-8  # an H100 may cut each of an instruction's 32 terms by 2**-13 of their sum
+FP8_ACCUMULATION = 2.0**-8  # an H100 may cut each of a WGMMA's 32 products by 2**-13 of their sum
 SHORT_SUM_ROUNDINGS = 4  # a few terms' errors need not cancel at all
 STEEPEST_SLOPE = 1.13  # of any activation: GELU's, near x = 1.41
 APPROXIMATION = 2.0**-20  # of erff and __expf, relative to the activation's input
@@ -55,7 +55,7 @@ def of_product(a: Tensor, b: Tensor, tf32: bool = False) -> Estimate:
     value = a.double() @ b.double()
     if a.dtype == torch.int8:  # exact, until it becomes fp32
         return Estimate(value, FP32_ROUNDOFF * value.abs())
-    relative = of_sum(a.shape[-1]) + FP8_SUMS * (a.dtype == FP8)
+    relative = of_sum(a.shape[-1]) + FP8_ACCUMULATION * (a.dtype == FP8)
     relative += 2 * TF32_ROUNDOFF * tf32  # of each operand
     return Estimate(value, relative * (a.double().abs() @ b.double().abs()))
 

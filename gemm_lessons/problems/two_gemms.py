@@ -21,7 +21,7 @@ ALIGNMENT = 16  # of the hidden matrix's rows, so that every kernel can take it
 
 
 class Chain(NamedTuple):
-    """An m × n × k product, whose result is then multiplied by an n × n1 matrix."""
+    """An m × n × k GEMM, whose result is then multiplied by an n × n1 matrix."""
 
     m: int
     n: int
@@ -111,7 +111,7 @@ class TwoGemms(Problem):
         return self.hidden_epilogue, self.epilogue
 
     def unfused(self) -> tuple[Matmul, Matmul]:
-        """The two products, with a new matrix for the hidden result that lies between them."""
+        """The two GEMMs, with a new matrix for the hidden result that lies between them."""
         hidden = empty_rows(self.shape.m, self.shape.n, self.dtype, self.device, ALIGNMENT)
         return (
             Matmul(self.a, self.b0, hidden, self.hidden_epilogue),

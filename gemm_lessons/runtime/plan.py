@@ -33,7 +33,7 @@ def starts_as_zeros(workspace: Tensor) -> bool:
 
 
 def tma_row_stride(matrix: Tensor) -> int:
-    """A single row's stride means nothing to torch, but TMA still wants a legal one."""
+    """The leading dimension. With one row it means nothing to torch, but TMA wants a legal one."""
     rows, cols = matrix.shape[-2:]
     return matrix.stride(-2) if rows > 1 else round_up(cols, TMA_ALIGNMENT // matrix.itemsize)
 
@@ -71,7 +71,7 @@ class Launch:
     block: tuple[int, ...]
     arguments: tuple[Argument, ...]
     shared_bytes: int = 0  # dynamic shared memory
-    dependent: bool = False  # may start before the previous kernel has ended
+    dependent: bool = False  # with PDL, so that it may start before the previous kernel has ended
 
     @property
     def geometry(self) -> tuple[Any, ...]:

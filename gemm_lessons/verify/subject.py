@@ -36,7 +36,7 @@ class Subject:
     dtype: torch.dtype
     terms: Terms = PLAIN  # when it is measured
     layout: str | None = None  # likewise: one of LAYOUTS, in place of its own
-    dependent_launch: bool = True  # whether it may use that
+    dependent_launch: bool = True  # whether it may use programmatic dependent launch (PDL)
 
     @classmethod
     def of(
@@ -109,7 +109,7 @@ class Subject:
         return replace(result, layout=None) if is_own else result
 
     def like(self, shape: Shape) -> AnyShape:
-        """A shape that it takes, whose product is about as large and as ragged as this."""
+        """A shape that it takes, whose GEMM is about as large and as ragged as this."""
         if self.kernel:
             return self.kernel.shape_like(shape)
         return self.operation.SHAPE.like(shape)

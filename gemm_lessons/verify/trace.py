@@ -124,7 +124,7 @@ def trace_example(subject: Subject, like: Shape, block: int = 0) -> Trace:
 def _trace(subject: Subject, problem: Problem, block: int) -> Trace:
     gpu = backends.gpu_for(problem.device)
     plan = subject.plan(problem, gpu)
-    require(plan, f"A product of {problem.shape} launches nothing. Trace one with a result.")
+    require(plan, f"A GEMM of {problem.shape} launches nothing. Trace one with a result.")
     launch = launches(plan)[0]
     require(
         type(launch) is Launch,

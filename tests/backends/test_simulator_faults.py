@@ -190,7 +190,7 @@ FRAGMENT = "store_fragment(buffer, col - box, lane, values);"
 HOPPER_BUGS = {
     "no wait for TMA": ("copy not waited for", FULL_WAIT, "", WGMMA, LOAD_A),
     "released too early": ("WGMMA not waited for", "wgmma_wait<1>();", "", LOAD_A, WGMMA),
-    "sums used too early": ("WGMMA not waited for", "wgmma_wait<0>();", "", FRAGMENT, WGMMA),
+    "acc used too early": ("WGMMA not waited for", "wgmma_wait<0>();", "", FRAGMENT, WGMMA),
     "no proxy fence": ("missing proxy fence", "fence_proxy_async();", "", STORE, FRAGMENT),
     "buffer reused too early": (
         "TMA store not waited for",

@@ -36,12 +36,12 @@ def test_a_large_result_takes_whole_rows_if_b_can_stay_in_the_l2(k, group):
     assert choose(Matmul.of(x, x.T), BOOK_GPU).kernel.config.group == group
 
 
-def test_a_card_before_turing_is_refused():
+def test_a_gpu_before_turing_is_refused():
     with pytest.raises(gl.Unsupported, match=r"7\.5 or later"):
         plan(PROBLEM, replace(BOOK_GPU, capability=70))
 
 
-def test_128_kb_is_refused_on_a_99_kb_card():
+def test_128_kb_is_refused_on_a_99_kb_gpu():
     (launch,) = launches(plan(PROBLEM, replace(BOOK_GPU, capability=86)))
     hungry = replace(launch, shared_bytes=128 * 1024)
     check_launch(hungry, Resources(32, 0, 0, 0), BOOK_GPU)
@@ -59,13 +59,13 @@ def test_128_kb_is_refused_on_a_99_kb_card():
         (90, torch.float32, "prefetched"),
     ],
 )
-def test_matmul_picks_the_best_that_the_card_has(capability, dtype, name):
+def test_matmul_picks_the_best_that_the_gpu_has(capability, dtype, name):
     gpu, x = replace(BOOK_GPU, capability=capability), torch.ones((2, 8, 8), dtype=dtype)
     assert choose(folded(x, x[0]), gpu).kernel.name == name
     assert choose(folded(x, x), gpu).kernel.name == f"batched_{name}"
 
 
-def test_what_a_card_cannot_run_is_simulated_or_replayed(monkeypatch):
+def test_what_a_gpu_cannot_run_is_simulated_or_replayed(monkeypatch):
     monkeypatch.setattr("gemm_lessons.verify.subject.local_gpu", lambda: SMALL_GPU)
     result = gl.check("multicast", 8)
     assert result

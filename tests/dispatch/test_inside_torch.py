@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from calls import CASES, SWIZZLED, ep, leaves, widened
+from calls import CASES, SWIZZLED, ep, leaves, upcast
 from helpers import exact, gradients
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -39,7 +39,7 @@ def assert_right_gradients(function, case, tensors):
         with pytest.raises(gl.Unsupported, match=case.no_gradient):
             gradients(function, tensors)
         return
-    expected = gradients(case.torchs, leaves(widened(tensors)))
+    expected = gradients(case.torchs, leaves(upcast(tensors)))
     for found, wanted in zip(gradients(function, tensors), expected, strict=True):
         assert torch.equal(found, wanted.to(found.dtype))
 
@@ -110,7 +110,7 @@ def checkpointed(case, device):
                 loss.backward()
         else:
             loss.backward()
-            case.torchs(*(wide := leaves(widened(tensors)))).sum().backward()
+            case.torchs(*(wide := leaves(upcast(tensors)))).sum().backward()
             assert torch.equal(tensors[0].grad, wide[0].grad.half())
 
 
@@ -275,7 +275,7 @@ def test_gradients_for_each_sample_by_torch_func(xw):
         gradient = torch.func.grad(lambda w, x: linear(x, w).relu().sum())
         return torch.vmap(gradient, (None, 0))(w, x.view(2, 8, 32))
 
-    expected = per_sample(torch.nn.functional.linear, *widened(xw))
+    expected = per_sample(torch.nn.functional.linear, *upcast(xw))
     assert torch.equal(per_sample(gl.linear, *xw), expected.half())
 
 

@@ -23,8 +23,12 @@ from gemm_lessons.runtime.plan import launch_of, xyz
 
 STREAM = 7
 
-# For each kind of call: M, N and K, and how many kernels it launches on an H100.
-CALLS = {"plain": ((64, 72, 80), 1), "unaligned": ((35, 79, 19), 3), "layers": ((8, 64, 131072), 2)}
+# For each kind of call: M, N and K, and how many kernels it launches on the book's GPU.
+CALLS = {
+    "plain": ((64, 72, 80), 1),
+    "unaligned": ((35, 79, 19), 3),
+    "split-K": ((8, 64, 131072), 2),
+}
 
 
 def arguments(shape, device="cpu", seed=0):
@@ -199,7 +203,7 @@ def test_it_keeps_no_tensor_alive(entries, device):
 
 @pytest.mark.gpu("the real driver")
 @pytest.mark.parametrize("kind", CALLS)
-def test_repeated_calls_on_the_card(kind):
+def test_repeated_calls_on_the_gpu(kind):
     calls = [arguments(CALLS[kind][0], "cuda", seed) for seed in range(3)]
     for call in calls * 2:
         with torch.cuda.stream(side := torch.cuda.Stream()):

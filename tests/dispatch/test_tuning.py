@@ -47,7 +47,7 @@ def test_format_1_still_opens():
     assert other.config == gl.kernel("flexible").configure(block_m=64, layers=2).config
 
 
-def test_a_winner_is_for_one_card_and_one_problem_and_only_when_asked_for():
+def test_a_winner_is_for_one_gpu_and_one_problem_and_only_when_asked_for():
     a, b = operands()
     tuning_file.save(simulated_gpu().name, KEY, WINNER, 1.0)
     assert not stored(BOOK_GPU).tuned

@@ -96,7 +96,7 @@ def test_unknown_exercise_lists_the_near_ones():
     ("child", "said"),
     [("import time; time.sleep(60)", "was stopped"), ("import os; os.abort()", "crashed")],
 )
-def test_a_hang_or_a_crash_on_the_card_is_only_a_failure(monkeypatch, child, said):
+def test_a_hang_or_a_crash_on_the_gpu_is_only_a_failure(monkeypatch, child, said):
     monkeypatch.setattr(on_gpu, "_CHILD", child)
     monkeypatch.setattr(on_gpu, "TIMEOUT_SECONDS", 2)
     passed, remark = on_gpu.try_apart("dot_product", "")
@@ -105,7 +105,7 @@ def test_a_hang_or_a_crash_on_the_card_is_only_a_failure(monkeypatch, child, sai
 
 
 @pytest.mark.gpu("timing")
-def test_a_solution_is_timed_on_the_card():
+def test_a_solution_is_timed_on_the_gpu():
     result = grade("dot_product", task("dot_product").solution)
     assert result
     assert "of cuBLAS" in result.on_the_gpu

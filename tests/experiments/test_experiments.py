@@ -45,10 +45,10 @@ def test_a_pipeline_can_be_switched_off(subject):
 
 
 @pytest.mark.parametrize("name", SETUPS)
-def test_without_a_card_it_is_replayed_and_says_so(no_gpu, name):
+def test_without_a_gpu_it_is_replayed_and_says_so(no_gpu, name):
     result = gl.experiment(name)
     assert result.table().notna().all(axis=None)
-    assert "Recorded on NVIDIA H100" in repr(result)
+    assert f"Recorded on {BOOK_GPU.name}" in repr(result)
 
 
 def test_an_unknown_name_lists_the_others():

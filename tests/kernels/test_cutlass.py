@@ -31,10 +31,10 @@ def test_check_passes(kernel):
     assert (result := gl.check(kernel, dtype="fp16")), result
 
 
-def test_every_phase_of_the_ring_and_k_of_zero(kernel, device):
-    for turns in range(8):
-        a, b = operands(kernel, (130, 136, 64 * turns), device, HALF)
-        assert torch.equal(kernel(a, b), exact(a, b)), turns
+def test_every_phase_of_the_circular_buffer_and_k_of_zero(kernel, device):
+    for k_tiles in range(8):
+        a, b = operands(kernel, (130, 136, 64 * k_tiles), device, HALF)
+        assert torch.equal(kernel(a, b), exact(a, b)), k_tiles
 
 
 def test_out_may_be_c(kernel, device):
@@ -77,7 +77,7 @@ def test_cute_asks_of_memory_what_swizzled_does():
 
 
 @pytest.mark.slow
-def test_cute_compiles_without_spills_and_fits_a_99_kb_card():
+def test_cute_compiles_without_spills_and_fits_a_99_kb_gpu():
     gpu = replace(BOOK_GPU, capability=86, shared_per_block=99 * 1024)
     launch = Subject.of(cute).sample_launch(gpu)
     resources = backends.binary_of(launch).resources
@@ -126,7 +126,7 @@ def test_cutlass_is_given_a_group_that_needs_no_padding(shape, group):
 def test_with_no_gpu_cutlass_says_so_and_shows_its_recording(no_gpu):
     result = gl.check(cutlass)
     assert result
-    assert "Recorded on NVIDIA H100" in repr(result)
+    assert f"Recorded on {BOOK_GPU.name}" in repr(result)
     assert "the simulator cannot run cutlass_hopper" in repr(result)
     with pytest.raises(gl.Unavailable, match="Leave `shapes` out"):
         gl.check(cutlass, 64)

@@ -119,7 +119,7 @@ def test_matmuls_own_epilogue_is_a_tree_and_other_data_need_no_new_code():
     assert program(first, "sm_90a") == program(second, "sm_90a")
 
 
-def test_loads_move_whole_sectors_only_after_the_sums_change_lanes():
+def test_loads_move_whole_sectors_only_after_the_accumulators_change_lanes():
     a = integers(128, 128)
     sectors = {
         name: gl.trace(name, a, a.T, c=a, beta=1).total("sectors", "global load")

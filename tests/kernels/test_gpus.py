@@ -42,7 +42,7 @@ def assert_compiles_and_fits(plan, gpu):
         check_launch(launch, backends.binary_of(launch).resources, gpu)
 
 
-def test_there_is_a_card_of_each_capability():
+def test_there_is_a_gpu_of_each_capability():
     assert tuple(gpu.capability for gpu in GPUS.values()) == KNOWN_CAPABILITIES
 
 

@@ -1,4 +1,4 @@
-"""The rings, tile orders and timelines of the kernels that lead up to `multicast`."""
+"""The circular buffers, tile orders and timelines of the kernels that lead up to `multicast`."""
 
 import pytest
 import torch
@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 
 import gemm_lessons as gl
 from gemm_lessons.measure.timeline import read_clocks, spans_of
-from gemm_lessons.models.circular_buffer import CORRECT, EXTRA_BYTES, NO_FLIP, NO_XOR, Ring
+from gemm_lessons.models.circular_buffer import (
+    CORRECT,
+    EXTRA_BYTES,
+    NO_FLIP,
+    NO_XOR,
+    CircularBuffer,
+)
 from gemm_lessons.problems.matmul import Matmul
 
 STEPS = ["wgmma_tma", "warp_specialized", "persistent", "multicast"]
@@ -21,7 +27,7 @@ def kernel(request):
 
 @pytest.mark.parametrize("kernel", STEPS, indirect=True)
 @pytest.mark.parametrize("stages", one_in(3, [2, 3, 4], first=1))
-def test_every_phase_of_the_ring(kernel, device, stages):
+def test_every_phase_of_the_circular_buffer(kernel, device, stages):
     configured = kernel.configure(stages=stages)
     for tiles in range(1, 2 * stages + 2):
         a, b = operands(kernel, (136, 264, tiles * kernel.config.block_k), device)
@@ -29,9 +35,9 @@ def test_every_phase_of_the_ring(kernel, device, stages):
 
 
 @pytest.mark.parametrize("kernel", [*STEPS[2:], "flexible"], indirect=True)
-@pytest.mark.parametrize("turns", [1, 3, 5])
-def test_the_ring_runs_on_from_tile_to_tile(kernel, turns):
-    a, b = operands(kernel, (264, 520, turns * kernel.config.block_k), "cpu")
+@pytest.mark.parametrize("k_tiles", [1, 3, 5])
+def test_the_circular_buffer_runs_on_from_tile_to_tile(kernel, k_tiles):
+    a, b = operands(kernel, (264, 520, k_tiles * kernel.config.block_k), "cpu")
     with gl.simulated_card(sms=2):
         assert torch.equal(kernel(a, b), exact(a, b))
 
@@ -107,7 +113,7 @@ def test_a_timeline_needs_a_persistent_kernel(name):
 
 
 @pytest.mark.gpu("a clock")
-def test_on_the_card_the_producer_runs_ahead_into_the_next_tile(kernel, device):
+def test_on_the_gpu_the_producer_runs_ahead_into_the_next_tile(kernel, device):
     if device.type != "cuda":
         pytest.skip("needs Hopper")
     spans = gl.timeline(kernel, "4096x4096x512").table().set_index(["role", "call", "tile"])
@@ -118,6 +124,6 @@ def test_on_the_card_the_producer_runs_ahead_into_the_next_tile(kernel, device):
     ("variant", "ending"),
     [(CORRECT, "is done"), (NO_FLIP, "a race"), (NO_XOR, "Deadlock"), (EXTRA_BYTES, "Deadlock")],
 )
-def test_how_the_explorers_ring_ends(variant, ending):
-    *_, last = Ring(variant).run()
+def test_how_the_explorers_circular_buffer_ends(variant, ending):
+    *_, last = CircularBuffer(variant).run()
     assert ending in last

@@ -39,20 +39,20 @@ def test_stream_k_on_each_side_of_a_wave(tiles, depth, full_waves):
     a, b = operands(kernel, (32, 32 * tiles, 32 * depth), "cpu", torch.float16)
     total = integers(32, 32 * tiles)
     expected = exact(a, b) + total
-    with gl.simulated_card(sms=1):  # 8 places
+    with gl.simulated_card(sms=1):  # 8 resident block slots
         kernel(a, b, c=total, beta=1, out=total)  # a tile stored twice would be added twice
     assert torch.equal(total, expected)
 
 
 @settings(max_examples=100)
 @given(st.integers(1, 40), st.integers(1, 12), st.integers(1, 9))
-def test_the_model_of_stream_k_shares_all_the_work_evenly(tiles, depth, places):
-    by_tile, by_place = Counter(), Counter()
-    for piece in waves.stream_k(tiles, depth, places, full_waves=1):
-        by_tile[piece.tile] += piece.turns
-        by_place[piece.place] += piece.turns
+def test_the_model_of_stream_k_shares_all_the_work_evenly(tiles, depth, slots):
+    by_tile, by_slot = Counter(), Counter()
+    for piece in waves.stream_k(tiles, depth, slots, full_waves=1):
+        by_tile[piece.tile] += piece.k_tiles
+        by_slot[piece.slot] += piece.k_tiles
     assert by_tile == dict.fromkeys(range(tiles), depth)
-    assert max(by_place.values()) - min(by_place.values()) <= 1
+    assert max(by_slot.values()) - min(by_slot.values()) <= 1
 
 
 @pytest.mark.parametrize(
@@ -87,9 +87,9 @@ def test_safe_when_repeated_on_two_streams_and_in_a_graph(kernel):
     a, b = operands(kernel, (1152, 4096, 1024), "cuda")
     inputs, streams, results = [a, -a], [torch.cuda.Stream(), torch.cuda.Stream()], [[], []]
     torch.cuda.synchronize()
-    for turn in range(40):
-        with torch.cuda.stream(streams[turn % 2]):
-            results[turn % 2].append(kernel(inputs[turn % 2], b))
+    for call in range(40):
+        with torch.cuda.stream(streams[call % 2]):
+            results[call % 2].append(kernel(inputs[call % 2], b))
     torch.cuda.synchronize()
     for each, repeats in zip(inputs, results, strict=True):
         assert (torch.stack(repeats) == exact(each, b)).all()

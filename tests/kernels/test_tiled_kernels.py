@@ -17,7 +17,7 @@ SIDES = st.sampled_from([16, 32, 64, 128])
     "kernel", [gl.kernel(n) for n in ("cp_async", "mma", "swizzled")], ids=repr
 )
 @pytest.mark.parametrize("stages", [2, 3])
-def test_every_phase_of_the_ring(kernel, device, stages):
+def test_every_phase_of_the_circular_buffer(kernel, device, stages):
     configured = kernel.configure(stages=stages, block_k=32)
     for tiles in range(1, 2 * stages + 2):
         a, b = operands(kernel, (24, 136, 32 * tiles), device)

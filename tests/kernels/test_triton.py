@@ -132,7 +132,7 @@ def test_ptx_is_compiled_ahead_and_pipelined():
     one_in(4, [([], 1), ([(256,)], 1), ([(256,)], 2), ([(256, 1)], 1), ([(256,), (256, 256)], 2)]),
     ids=str,
 )
-def test_defaults_fit_their_cards_with_any_epilogue(kernel, capability, kb, dtype, case):
+def test_defaults_fit_their_gpus_with_any_epilogue(kernel, capability, kb, dtype, case):
     addends, step = case
     tensors = (torch.empty((*each, step), dtype=dtype, device="meta")[..., 0] for each in addends)
     tree = sum(tensors, ep.product())
@@ -157,7 +157,7 @@ def test_a_comment_is_no_change_but_a_floor_division_is():
     assert fingerprint(persistent.configure(group=4)) != fingerprint(persistent)
 
 
-def test_a_card_that_is_too_old_uses_the_interpreter(monkeypatch):
+def test_a_gpu_that_is_too_old_uses_the_interpreter(monkeypatch):
     turing = replace(BOOK_GPU, name="a T4", capability=75)
     monkeypatch.setattr("gemm_lessons.verify.subject.local_gpu", lambda: turing)
     said = "Triton's interpreter, because triton_tiled needs compute capability 8.0"

@@ -1,4 +1,4 @@
-"""The arithmetic that the chapters quote. The H100's answers test the rest of the models."""
+"""The arithmetic that the chapters quote. A real GPU's answers test the rest of the models."""
 
 import numpy as np
 import pytest
@@ -25,9 +25,9 @@ def test_occupancy(block, blocks, limit):
 
 
 @pytest.mark.parametrize(("stages", "period"), [(1, 3), (2, 2), (3, 1), (4, 1)])
-def test_a_pipeline_hides_one_turn_less_than_its_depth(stages, period):
-    turns = pipeline(stages, latency=2, tiles=13)
-    assert turns[12].multiply - turns[6].multiply == 6 * period
+def test_a_pipeline_hides_one_k_tile_less_than_its_depth(stages, period):
+    iterations = pipeline(stages, latency=2, k_tiles=13)
+    assert iterations[12].multiply - iterations[6].multiply == 6 * period
 
 
 def test_the_roofline_takes_the_longer_of_two_times():

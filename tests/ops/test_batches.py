@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from calls import ep, leaves, widened
+from calls import ep, leaves, upcast
 from helpers import assert_correct, gradients, integers, normal, slow_if
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -47,7 +47,7 @@ SHAPES = [
 @pytest.mark.parametrize(("left", "right"), SHAPES, ids=str)
 def test_torchs_shapes_and_their_gradients(device, left, right, dtype):
     operands = leaves([draw(*x, dtype=dtype, device=device) for x in (left, right)])
-    wide = leaves(widened(operands))
+    wide = leaves(upcast(operands))
     assert torch.equal(gl.matmul(*operands), torch.matmul(*wide).to(dtype))
     found, expected = gradients(gl.matmul, operands), gradients(torch.matmul, wide)
     for got, wanted in zip(found, expected, strict=True):
@@ -90,7 +90,7 @@ def test_any_layout(device, batch, shape, layouts):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.half, torch.bfloat16, torch.int8])
 @pytest.mark.parametrize("gpu", GPUS)
-def test_a_batch_is_one_launch_on_every_card(gpu, dtype):
+def test_a_batch_is_one_launch_on_every_gpu(gpu, dtype):
     a = torch.empty((5, 7, 64, 64), dtype=dtype, device="meta")
     plan = planning.plan(folded(a, a.mT), GPUS[gpu])
     assert [type(step) for step in plan].count(Launch) == 1

@@ -52,9 +52,9 @@ def test_every_tile_and_more_tiles_than_sms(tile):
     assert result, result
 
 
-@pytest.mark.parametrize("turns", range(1, 10))
-def test_every_phase_of_the_ring(kernel, device, turns):
-    x, weight = channels_last(1, 64, 3, 12, device), channels_last(8, 64, 1, turns, device)
+@pytest.mark.parametrize("k_tiles", range(1, 10))
+def test_every_phase_of_the_circular_buffer(kernel, device, k_tiles):
+    x, weight = channels_last(1, 64, 3, 12, device), channels_last(8, 64, 1, k_tiles, device)
     assert torch.equal(kernel(x, weight), exactly(x, weight))
 
 

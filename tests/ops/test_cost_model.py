@@ -33,41 +33,43 @@ def laid_out(shape, layout, device, draw=integers):
 
 @cache
 def every_path():
-    """Kernels that between them have each feature of a cut, in each layout that allows it."""
+    """Kernels that cover each feature of a tile configuration, in each layout that allows it."""
     paths, seen = {}, set()
     for layout in LAYOUTS:
         for shape in (Shape(8192, 8192, 512), Shape(400, 600, 16384), Shape(8, 128, 16384)):
-            for cut in tile_configs.tile_configs(shape, k_major(layout), BOOK_GPU):
-                one_wave = cut.waves(shape, BOOK_GPU) == 1
-                tile = (cut.tile_m, cut.tile_n) if layout == "rc" else cut.tile_m
+            for tiling in tile_configs.tile_configs(shape, k_major(layout), BOOK_GPU):
+                one_wave = tiling.waves(shape, BOOK_GPU) == 1
+                tile = (tiling.tile_m, tiling.tile_n) if layout == "rc" else tiling.tile_m
+                one_tile_each = one_wave or tiling.swapped
                 features = {
-                    ("tile", tile, one_wave or cut.swapped),
-                    ("width", cut.tile_n),
-                    ("cluster", cut.down, cut.across, cut.splits, one_wave or cut.swapped),
-                    ("layers", cut.layers > 1, cut.cluster > 1),
+                    ("tile", tile, one_tile_each),
+                    ("width", tiling.tile_n),
+                    ("cluster", tiling.down, tiling.across, tiling.splits, one_tile_each),
+                    ("split-K", tiling.layers > 1, tiling.cluster > 1),
                 }
-                features = {(layout, cut.swapped, each) for each in features}
+                features = {(layout, tiling.swapped, each) for each in features}
                 if features - seen:
                     seen |= features
-                    cut = cut._replace(layers=min(cut.layers, 3))
-                    kernel = tile_configs.kernel_for(cut, shape, k_major(layout), 2, BOOK_GPU)
-                    paths[f"{layout}, {cut}, {'one wave' if one_wave else 'many'}"] = kernel, cut
+                    tiling = tiling._replace(layers=min(tiling.layers, 3))
+                    kernel = tile_configs.kernel_for(tiling, shape, k_major(layout), 2, BOOK_GPU)
+                    name = f"{layout}, {tiling}, {'one wave' if one_wave else 'many'}"
+                    paths[name] = kernel, tiling
     return paths
 
 
-def ragged(cut):
+def ragged(tiling):
     """Three clusters' tiles, the last nearly empty, and a K that runs out within a slice."""
-    depth = 64 * cut.splits * cut.layers * (1 if cut.splits * cut.layers > 1 else 5)
-    return Shape(cut.tile_m * cut.down - 3, 2 * cut.tile_n * cut.across + 5, depth - 9)
+    depth = 64 * tiling.splits * tiling.layers * (1 if tiling.splits * tiling.layers > 1 else 5)
+    return Shape(tiling.tile_m * tiling.down - 3, 2 * tiling.tile_n * tiling.across + 5, depth - 9)
 
 
 @pytest.mark.parametrize("path", one_in(10, every_path()))
 def test_every_path_is_exact_on_the_simulator_and_keeps_its_wgmmas_in_flight(path):
-    kernel, cut = every_path()[path]
-    m, n, _ = shape = ragged(cut)
+    kernel, tiling = every_path()[path]
+    m, n, _ = shape = ragged(tiling)
     a, b = laid_out(shape, path[:2], "cpu")
     out = Guarded.output(m, n, a.dtype, "cpu")
-    with gl.simulated_card(sms=cut.cluster):
+    with gl.simulated_card(sms=tiling.cluster):
         kernel(a, b, out=out.view)
         problem = kernel.operation.of(a, b, out=out.view)
         first, *_ = kernel.plan(problem, backends.gpu_for(a.device))
@@ -81,10 +83,10 @@ def test_every_path_is_exact_on_the_simulator_and_keeps_its_wgmmas_in_flight(pat
 @pytest.mark.gpu("a thousand repeats")
 @pytest.mark.parametrize("path", every_path())
 def test_every_path_is_exact_a_thousand_times(path):
-    kernel, cut = every_path()[path]
+    kernel, tiling = every_path()[path]
     if obstacle := Subject.of(kernel).obstacle():
         pytest.skip(obstacle)
-    shape = (2040, 4104, 520) if path.endswith("many") and not cut.swapped else ragged(cut)
+    shape = (2040, 4104, 520) if path.endswith("many") and not tiling.swapped else ragged(tiling)
     a, b = laid_out(shape, path[:2], "cuda")
     expected = exact(a, b)
     out, wrong, graph = torch.empty_like(expected), a.new_zeros(()), torch.cuda.CUDAGraph()
@@ -96,7 +98,7 @@ def test_every_path_is_exact_a_thousand_times(path):
 
 
 @pytest.mark.parametrize("name", ["flexible", "skinny"])
-def test_the_epilogue_is_applied_once_after_splits_and_layers(name):
+def test_the_epilogue_is_applied_once_after_split_k(name):
     kernel = gl.kernel(name).configure(block_m=64, block_n=64, layers=3)
     a, b = laid_out((70, 72, 700), "rc", "cpu" if Subject.of(kernel).obstacle() else "cuda", normal)
     c = normal(70, 72, device=a.device)
@@ -106,7 +108,7 @@ def test_the_epilogue_is_applied_once_after_splits_and_layers(name):
 
 @settings(max_examples=40)
 @given(st.tuples(*[st.integers(0, 16).flatmap(lambda e: st.integers(1, 2**e))] * 3), st.data())
-def test_every_candidate_fits_the_card(shape, data):
+def test_every_candidate_fits_the_gpu(shape, data):
     layout = data.draw(st.sampled_from(list(LAYOUTS)))
     ranked = gl.candidates(shape, layout=layout).ranked
     assert [each.cost.total for each in ranked] == sorted(each.cost.total for each in ranked)
@@ -128,9 +130,10 @@ def test_it_chooses_as_the_chapter_says(shape, sensible):
     assert sensible(best), best
 
 
-def test_a_cut_counts_its_waves_and_turns():
-    cut, shape = TileConfig(128, 256, down=2), Shape(1536, 3072, 8200)
-    assert (cut.clusters(shape), cut.waves(shape, BOOK_GPU), cut.turns(shape)) == (72, 2, 129)
+def test_a_tile_configuration_counts_its_waves_and_k_tiles():
+    tiling, shape = TileConfig(128, 256, down=2), Shape(1536, 3072, 8200)
+    assert (tiling.clusters(shape), tiling.waves(shape, BOOK_GPU)) == (72, 2)
+    assert tiling.k_tiles(shape) == 129
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -141,5 +144,5 @@ def test_no_layout_is_copied(layout):
 
 
 def test_an_unknown_layout_lists_the_known():
-    with pytest.raises(gl.Unsupported, match="layout"):
+    with pytest.raises(gl.Unsupported, match=r"Choose from: rc, .* rc is TN"):
         gl.candidates(64, layout="nt")

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
-from calls import CASES, by_groups, leaves, widened
+from calls import CASES, by_groups, leaves, upcast
 from helpers import ACTIVATIONS, exact, gradients, integers, normal, slow_if
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -20,7 +20,7 @@ def activated(z, activation):
 
 def assert_gradients_match(ours, torchs, tensors, roundings=2):
     """Within so many roundings of each gradient's largest element."""
-    found, expected = gradients(ours, leaves(tensors)), gradients(torchs, leaves(widened(tensors)))
+    found, expected = gradients(ours, leaves(tensors)), gradients(torchs, leaves(upcast(tensors)))
     for got, wanted in zip(found, expected, strict=True):
         bound = roundings * torch.finfo(tensors[0].dtype).eps * wanted.abs().max().item()
         torch.testing.assert_close(got.double(), wanted, rtol=0, atol=bound)
@@ -151,7 +151,7 @@ def test_a_gradient_penalty_in_fp16(device, grouped):
         return torch.autograd.grad(function(x, w).mean(), x, create_graph=True)[0].norm()
 
     tensors = leaves([normal(16, 32, device=device), normal(24, 32, device=device) / 4])
-    wide = leaves(widened(tensors))
+    wide = leaves(upcast(tensors))
     (found,) = torch.autograd.grad(penalty(ours, *tensors), tensors[1])
     (expected,) = torch.autograd.grad(penalty(lambda x, w: F.silu(x @ w.T), *wide), wide[1])
     assert (found - expected).norm() < 0.003 * expected.norm()

@@ -1,4 +1,4 @@
-"""Many products in one launch."""
+"""Many GEMMs in one launch."""
 
 from itertools import accumulate
 
@@ -43,9 +43,9 @@ def test_empty_groups_and_rows_in_no_group(kernel, device, sizes, spare):
     assert torch.equal(kernel(*operands), exactly(*operands))
 
 
-@pytest.mark.parametrize("turns", [0, 1, 2, 3, 4, 5, 9])
-def test_the_ring_runs_on_from_group_to_group(kernel, turns):
-    operands = groups([3, 130, 0, 9, 5], 8, 64 * turns, "cpu")
+@pytest.mark.parametrize("k_tiles", [0, 1, 2, 3, 4, 5, 9])
+def test_the_circular_buffer_runs_on_from_group_to_group(kernel, k_tiles):
+    operands = groups([3, 130, 0, 9, 5], 8, 64 * k_tiles, "cpu")
     with gl.simulated_card(sms=1):
         assert torch.equal(kernel(*operands), exactly(*operands))
 

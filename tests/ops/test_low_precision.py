@@ -38,9 +38,9 @@ def test_check_passes_in_every_dtype(kernel, check_every_dtype):
 
 
 @pytest.mark.parametrize("kernel", one_in(4, KERNELS, first=1), ids=lambda kernel: kernel.label)
-def test_every_phase_of_the_ring_and_more_tiles_than_sms(kernel):
-    turns = range(1, 2 * kernel.config.stages + 2)
-    shapes = [(20, 40, kernel.config.block_k * each) for each in turns] + [(300, 530, 16)]
+def test_every_phase_of_the_circular_buffer_and_more_tiles_than_sms(kernel):
+    k_tiles = range(1, 2 * kernel.config.stages + 2)
+    shapes = [(20, 40, kernel.config.block_k * each) for each in k_tiles] + [(300, 530, 16)]
     with gl.simulated_card(sms=2):
         result = gl.check(kernel, shapes)
     assert result, result
@@ -126,7 +126,7 @@ def test_requantizing_rounds_to_the_nearest_and_saturates(hopper, dtype, n):
 
 @pytest.mark.parametrize("dtype", [HALF, torch.bfloat16])
 @pytest.mark.parametrize("bits", [4, 8])
-def test_every_weight_is_widened_exactly(device, dtype, bits):
+def test_every_weight_is_dequantized_exactly(device, dtype, bits):
     most = 2 ** (bits - 1)
     b = ((torch.arange(256)[:, None] + torch.arange(16)) % (2 * most) - most).to(device, INT8)
     a, given_b = (

@@ -1,4 +1,4 @@
-"""`matmul` takes anything that is a matrix product."""
+"""`matmul` takes anything that is a GEMM."""
 
 from itertools import product
 

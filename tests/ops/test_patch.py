@@ -6,7 +6,7 @@ import pickle
 import pytest
 import torch
 import torch.nn.functional as F
-from calls import leaves, widened
+from calls import leaves, upcast
 from helpers import gradients, integers
 from torch import nn
 from torch.nn.utils import parametrizations, parametrize
@@ -40,7 +40,7 @@ def test_the_shapes_of_linear(device, x, weight, bias):
         return F.linear(x, weight) + bias
 
     assert torch.equal(gl.linear(*tensors), torchs(*tensors))
-    expected = gradients(torchs, leaves(widened(tensors)))
+    expected = gradients(torchs, leaves(upcast(tensors)))
     assert all(map(torch.equal, gradients(gl.linear, tensors), (x.float() for x in expected)))
 
 

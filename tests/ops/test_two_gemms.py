@@ -1,4 +1,4 @@
-"""Two products in a row, fused or not."""
+"""Two GEMMs in a row, fused or not."""
 
 import pytest
 import torch
@@ -48,10 +48,10 @@ def test_any_shape_and_epilogue(kernel, device, data):
     assert out.stray_write() is None
 
 
-@pytest.mark.parametrize("turns", [0, 1, 2, 3, 4, 7])
-def test_the_ring_runs_on_from_tile_to_tile(turns):
+@pytest.mark.parametrize("k_tiles", [0, 1, 2, 3, 4, 7])
+def test_the_circular_buffer_runs_on_from_tile_to_tile(k_tiles):
     kernel = gl.kernel("two_gemms_registers").configure(block_m=32, block_k=32, block_n1=64)
-    operands = chain((32 * 20 + 5, 24, max(0, 32 * turns - 3), 40), "cpu")
+    operands = chain((32 * 20 + 5, 24, max(0, 32 * k_tiles - 3), 40), "cpu")
     with gl.simulated_card(sms=1):
         assert torch.equal(kernel(*operands), exactly(*operands))
 

@@ -26,9 +26,9 @@ def change_naive(monkeypatch, old, new):
     monkeypatch.setitem(registry.KERNELS, "naive", changed)
 
 
-def test_a_replay_names_its_card_and_its_reason():
+def test_a_replay_names_its_gpu_and_its_reason():
     result = gl.bench(["naive", "coalesced"])
-    assert "Recorded on NVIDIA H100" in repr(result)
+    assert f"Recorded on {BOOK_GPU.name}" in repr(result)
     assert "no GPU" in repr(result)
     assert result.table()["replayed"].all()
 

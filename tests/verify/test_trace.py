@@ -29,7 +29,7 @@ def test_addresses_of_one_block():
     assert np.array_equal(first.addresses[5], (32 + np.arange(32)) * 16 * 4)
 
 
-def test_order_of_copies_waits_and_products():
+def test_order_of_copies_waits_and_mmas():
     kernel = gl.kernel("multicast")
     events = gl.trace(kernel, *operands(kernel, (8, 8, 8), "cpu")).events
     producer, consumer = ([each.kind for each in events if warp in each.warps] for warp in (0, 4))

@@ -1,4 +1,4 @@
-"""Cuts a kernel into straight runs of steps, in an order that makes split warps meet again."""
+"""Cuts a kernel into straight runs of steps, in an order that lets divergent warps reconverge."""
 
 from collections import Counter
 from dataclasses import dataclass, field

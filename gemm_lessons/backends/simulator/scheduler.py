@@ -25,7 +25,7 @@ class Scheduler:
         self.warps_through: Counter[int] = Counter()  # by segment
         self.cost = 0.0
         self.entered_at: dict[int, float] = {}  # the cost when a loop's head was reached from above
-        self.laps: Counter[int] = Counter()
+        self.iterations: Counter[int] = Counter()
 
     def run(self) -> None:
         try:
@@ -64,7 +64,7 @@ class Scheduler:
             if moving and target == EXIT:
                 self.wave.threads.exited[moving.who] = True
             elif moving:
-                self._count_lap(position, target, moving)
+                self._count_iteration(position, target, moving)
                 _add(self.polling if segment.polls else self.ready, target, moving)
 
     def _open(self, segment: Segment, lanes: Lanes) -> np.ndarray:
@@ -100,14 +100,14 @@ class Scheduler:
         what = f"waits for {reason}, and so for ever: no thread can go on.{''.join(groups)}"
         return Fault("deadlock", first.index[0], what, [line for line, _ in waits])
 
-    def _count_lap(self, position: int, target: int, lanes: Lanes) -> None:
+    def _count_iteration(self, position: int, target: int, lanes: Lanes) -> None:
         if target > position:
-            self.entered_at[target], self.laps[target] = self.cost, 0
+            self.entered_at[target], self.iterations[target] = self.cost, 0
             return
-        self.laps[target] += 1
+        self.iterations[target] += 1
         explained = 2 * self.wave.memory.layout.longest_side + 64
         spent = self.cost - self.entered_at.get(target, 0)
-        if self.laps[target] > explained and spent > PATIENCE:
+        if self.iterations[target] > explained and spent > PATIENCE:
             self.wave.hazards.line = self.code.segments[position].line
             what = (
                 "keeps going round this loop, far more often than any size of the problem "

@@ -26,7 +26,7 @@ class Type:
 
     @cached_property
     def is_half(self) -> bool:
-        """Whether it is widened to fp32 while an instruction works on it."""
+        """Whether it is upcast to fp32 while an instruction works on it."""
         return self.is_float and self.dtype.itemsize == 2
 
     @property

@@ -5,14 +5,14 @@ from gemm_lessons.experiments.precision import ERROR, SHAPES, TIME
 from gemm_lessons.figures import style
 from gemm_lessons.figures.output import Output, picture
 
-ALT = "Scatter plots of each format's error against its speed, on a large and a skinny product"
+ALT = "Scatter plots of each format's error against its speed, on a large and a skinny GEMM"
 KINDS = {"floats": style.MUTED, "both operands in 8 bits": style.A, "only the weights": style.B}
 SPEEDS = (0.05, 0.1, 0.2, 0.5, 1, 2, 4)
 LABEL_SIDES = {"fp8, not promoted": (-7, -3), "int8 weights": (-7, -3)}  # points
 
 
 def error_against_speed() -> Output:
-    """Every format, on a product that arithmetic limits and on one that memory does."""
+    """Every format, on a GEMM that arithmetic limits and on one that memory does."""
     results = [experiment(name) for name in SHAPES]
     with style.chart(5.6) as figure:
         panels = figure.subplots(1, len(results), sharey=True)

@@ -33,7 +33,7 @@ SHOWN = 14  # instructions of the loop
 
 
 def _compiled(subject: Subject, shape: ShapeLike = 256) -> tuple[Gpu, Launch, Binary]:
-    """For this machine's GPU if that can run it, and for the H100 if not."""
+    """For this machine's GPU if that can run it, and for the book's GPU if not."""
     gpu = BOOK_GPU if subject.obstacle() else local_gpu() or BOOK_GPU
     launch = subject.sample_launch(gpu, as_shape(shape))
     return gpu, launch, backends.binary_of(launch)
@@ -76,8 +76,8 @@ def inner_loop(kernel: Kernel | str, *, dtype: DtypeLike | None = None) -> Outpu
     # Centred on a load from the middle, where the loop is in its stride. WGMMA reads its own
     # operands, so a load beside it is of something else.
     loads = [index for index, name in enumerate(names) if name.startswith("LD")]
-    products = [index for index, name in enumerate(names) if MULTIPLYING.match(name)]
-    centres = loads if loads and "GMMA" not in busiest else products
+    multiplies = [index for index, name in enumerate(names) if MULTIPLYING.match(name)]
+    centres = loads if loads and "GMMA" not in busiest else multiplies
     first = max(0, centres[len(centres) // 2] - SHOWN // 2)
     rows = [code_row(escape(line)) for line in lines[first : first + SHOWN]]
     common = Counter(names).most_common(4)

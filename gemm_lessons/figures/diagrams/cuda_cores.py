@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from gemm_lessons.figures.canvas import Canvas, Grid, product_grids
+from gemm_lessons.figures.canvas import Canvas, Grid, gemm_grids
 from gemm_lessons.figures.style import (
     ACCENT,
     INK,
@@ -19,7 +19,7 @@ from gemm_lessons.figures.style import (
 def _product() -> Canvas:
     """A row of a and a column of b meet at one element of out"""
     canvas = Canvas(262)
-    grids = product_grids(canvas, 60, m=4, n=5, k=3, cell=28)
+    grids = gemm_grids(canvas, 60, m=4, n=5, k=3, cell=28)
     for k in range(3):
         grids["a"].fill(1, k, A, label=k)
         grids["b"].fill(k, 3, B, label=k)
@@ -33,7 +33,7 @@ def _product() -> Canvas:
         360,
         110,
         "`out[row][col]` is the sum, over `k`, of\n`a[row][k] * b[k][col]`\n\n"
-        "Here M = 4, N = 5 and K = 3:\n20 sums of 3 terms, or 120 FLOPs,\n"
+        "Here M = 4, N = 5 and K = 3:\n20 × 3 multiply-adds, or 120 FLOPs,\n"
         "on 12 + 15 + 20 = 47 elements.",
     )
     return canvas
@@ -102,7 +102,7 @@ def _barriers() -> Canvas:
 def _outer_product() -> Canvas:
     """Four values of a and four of b make sixteen products"""
     canvas = Canvas(268)
-    grids = product_grids(canvas, 90, m=4, n=4, k=1, cell=40)
+    grids = gemm_grids(canvas, 90, m=4, n=4, k=1, cell=40)
     for i in range(4):
         grids["a"].fill(i, 0, tint(A, 0.4), label=f"a{'₀₁₂₃'[i]}")
         grids["b"].fill(0, i, tint(B, 0.4), label=f"b{'₀₁₂₃'[i]}")

@@ -65,7 +65,7 @@ def _ping_pong() -> Canvas:
 def _multicast() -> Canvas:
     """Two blocks each load their own a and half of b, and both receive both halves"""
     canvas = Canvas(270)
-    canvas.text(340, 16, "one turn's tile of `b`, in the L2", "middle")
+    canvas.text(340, 16, "one k-tile of `b`, in the L2", "middle")
     for rank in range(2):
         x, shade = 40 + 330 * rank, tint(B, 0.3 + 0.4 * rank)
         canvas.rect(240 + 100 * rank, 30, 100, 36, shade, MUTED, f"rank {rank} asks")
@@ -82,7 +82,7 @@ def _multicast() -> Canvas:
 
 
 def _swap() -> Canvas:
-    """With 16 rows of a, most of a WGMMA's 64 rows are empty, unless the operands are swapped"""
+    """With 16 rows of a, most of a WGMMA's 64 rows are empty, unless A and B are swapped"""
     canvas = Canvas(216)
     plain = Grid(canvas, 90, 40, 8, 8, 16)
     plain.fill(0, 0, tint(OUT, 0.6), 2, 8, "M = 16 rows", stroke=MUTED)

@@ -1,8 +1,8 @@
-"""Pictures of the ways to share out work: slices of K, and groups of rows."""
+"""Pictures of the ways to share out work: split-K slices, and groups of rows."""
 
 from itertools import accumulate, pairwise, product
 
-from gemm_lessons.figures.canvas import Canvas, Grid, product_grids
+from gemm_lessons.figures.canvas import Canvas, Grid, gemm_grids
 from gemm_lessons.figures.style import (
     ACCENT,
     INK,
@@ -17,9 +17,9 @@ from gemm_lessons.problems.layout import ceil_div
 
 
 def _slices() -> Canvas:
-    """Three blocks each multiply a slice of K into a layer, and the layers are added into out"""
+    """Three blocks each multiply one split-K slice, and their partial results are added into out"""
     canvas = Canvas(236)
-    a, b, _ = product_grids(canvas, 20, m=2, n=2, k=6, cell=20).values()
+    a, b, _ = gemm_grids(canvas, 20, m=2, n=2, k=6, cell=20).values()
     for index in range(3):
         strength = 0.25 + 0.25 * index
         a.fill(0, 2 * index, tint(A, strength), 2, 2, index, stroke=MUTED)
@@ -30,10 +30,10 @@ def _slices() -> Canvas:
         canvas.path(f"M428 {51 + 66 * index}L476 117", MUTED, 1.5)
     a.title("`a`")
     b.title("`b`")
-    a.below(0.5, "`terms`")
-    canvas.text(395, 14, "`workspace`: a `layer` each", "middle")
+    a.below(0.5, "a slice")
+    canvas.text(395, 14, "`workspace`: a partial result each", "middle")
     canvas.arrow(476, 117, 130)
-    canvas.text(540, 103, "`add_layers`", "middle", 12)
+    canvas.text(540, 103, "`reduce_slices`", "middle", 12)
     canvas.text(540, 132, "and the epilogue", "middle", 12)
     canvas.rect(616, 92, 50, 50, tint(OUT, 0.6), MUTED)
     canvas.text(641, 80, "`out`", "middle")

@@ -1,6 +1,6 @@
 """Pictures of fragments, and of the pipelines that feed the Tensor Cores."""
 
-from gemm_lessons.figures.canvas import Canvas, product_grids
+from gemm_lessons.figures.canvas import Canvas, gemm_grids
 from gemm_lessons.figures.style import (
     COLOURS,
     MUTED,
@@ -15,7 +15,7 @@ from gemm_lessons.figures.style import (
 def _fragments() -> Canvas:
     """A warp's tile is four by four fragments, fed by four fragments of a and four of b"""
     canvas = Canvas(292)
-    grids = product_grids(canvas, 60, m=4, n=4, k=1, cell=44)
+    grids = gemm_grids(canvas, 60, m=4, n=4, k=1, cell=44)
     for name, grid in grids.items():
         grid.fill(0, 0, tint(COLOURS[name]), grid.rows, grid.cols)
     grids["a"].fill(1, 0, A, label="a[i]")
@@ -36,7 +36,7 @@ def _fragments() -> Canvas:
 
 
 def _two_pipelines() -> Canvas:
-    """cp.async fills a ring of stages, and ldmatrix fills two sets of registers in turn"""
+    """cp.async fills a circular buffer of stages, and ldmatrix double-buffers the registers"""
     canvas = Canvas(170)
     canvas.rect(4, 50, 102, 100, tint(MUTED, 0.3), MUTED, "global memory")
     canvas.rect(578, 50, 92, 100, tint(OUT, 0.35), MUTED, "Tensor Cores")

@@ -88,9 +88,9 @@ def _schedule(event: Event) -> list[tuple[bool, Wavefront]]:
         for lane in phase[addresses[phase] != IDLE].tolist():
             word = int(addresses[lane]) // BANK_BYTES
             queues[word % BANKS][word * BANK_BYTES].append(lane)
-        for turn in range(max(map(len, queues.values()), default=0)):
-            served = [list(queue.items())[turn] for queue in queues.values() if turn < len(queue)]
-            rows.append((turn > 0, dict(served)))
+        for depth in range(max(map(len, queues.values()), default=0)):
+            served = [list(queue.items())[depth] for queue in queues.values() if depth < len(queue)]
+            rows.append((depth > 0, dict(served)))
     return rows
 
 

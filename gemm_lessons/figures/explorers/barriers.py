@@ -1,10 +1,10 @@
-"""The full and empty barriers of a ring, one step at a time."""
+"""The full and empty barriers of a circular buffer, one step at a time."""
 
 from gemm_lessons.figures.canvas import Canvas
 from gemm_lessons.figures.explorers.explorer import Control, Frame, explorer
 from gemm_lessons.figures.output import Output
 from gemm_lessons.figures.style import MUTED, OUT, PALE, TROUBLE, A, tint
-from gemm_lessons.models.circular_buffer import STAGES, TURNS, VARIANTS, Mbarrier, Ring
+from gemm_lessons.models.circular_buffer import K_TILES, STAGES, VARIANTS, CircularBuffer, Mbarrier
 
 COLOURS = {
     "free": PALE,
@@ -17,45 +17,45 @@ LEFT, PITCH, WIDE = 110, 188, 172
 
 
 def explore_barriers() -> Output:
-    """Six turns round a ring of three stages: as it should go, and with each of three bugs."""
+    """Six k-tiles through a circular buffer of three stages: correctly, and with three bugs."""
     frames = {}
     for variant in VARIANTS:
-        ring = Ring(variant)
-        frames[variant] = [Frame.of(_draw(ring), story) for story in ring.run()]
+        buffer = CircularBuffer(variant)
+        frames[variant] = [Frame.of(_draw(buffer), story) for story in buffer.run()]
 
     def draw(variant: str, step: int) -> Frame:
         return frames[variant][min(step, len(frames[variant]) - 1)]
 
     steps = range(max(map(len, frames.values())))
     controls = [Control("code", VARIANTS), Control("step", steps, slider=True, start=3)]
-    return explorer("The stages of a ring, and the state of their barriers", controls, draw)
+    return explorer("A circular buffer's stages, and the state of their barriers", controls, draw)
 
 
-def _draw(ring: Ring) -> Canvas:
+def _draw(buffer: CircularBuffer) -> Canvas:
     canvas = Canvas(300)
     for y, words in ((28, "producer"), (86, "`empty`"), (150, "stage"), (214, "`full`")):
         canvas.text(LEFT - 14, y, words, "end")
     canvas.text(LEFT - 14, 274, "consumers", "end")
-    for index, stage in enumerate(ring.stages):
+    for index, stage in enumerate(buffer.stages):
         x = LEFT + PITCH * index
-        holds = f"turn {stage.turn}: " * (stage.turn is not None)
+        holds = f"k-tile {stage.k_tile}: " * (stage.k_tile is not None)
         canvas.rect(x, 124, WIDE, 52, COLOURS[stage.state], MUTED, f"{holds}{stage.state}", size=14)
         _barrier(canvas, x, 60, f"empty[{index}]", stage.empty)
         _barrier(canvas, x, 188, f"full[{index}]", stage.full)
 
-    for y, turn, name, parity in (
-        (14, ring.produced, "empty", ring.producer_parity),
-        (260, ring.consumed, "full", ring.consumer_parity),
+    for y, k_tile, name, parity in (
+        (14, buffer.produced, "empty", buffer.producer_parity),
+        (260, buffer.consumed, "full", buffer.consumer_parity),
     ):
-        index = turn % STAGES
-        passes = getattr(ring.stages[index], name).passes(parity)
+        index = k_tile % STAGES
+        passes = getattr(buffer.stages[index], name).passes(parity)
         words = f"parity {parity}: {'would pass' if passes else 'must wait'}"
-        if turn < TURNS:
+        if k_tile < K_TILES:
             colour = tint(OUT if passes else TROUBLE, 0.2)
             canvas.rect(LEFT + PITCH * index, y, WIDE, 28, colour, MUTED, words)
             canvas.path(f"M{LEFT + PITCH * index + WIDE / 2} {42 if y < 100 else 240}v19", MUTED, 2)
         else:
-            canvas.text(LEFT, y + 14, "no more turns", ink=MUTED)
+            canvas.text(LEFT, y + 14, "no more k-tiles", ink=MUTED)
     return canvas
 
 

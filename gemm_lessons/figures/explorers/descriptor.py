@@ -20,7 +20,7 @@ BANKS_IN_CHUNK = 4
 
 
 def explore_descriptor(kernel: Kernel | str = "wgmma_tma") -> Output:
-    """The descriptors of a block's first two turns, from a trace."""
+    """The descriptors of a block's first two k-tiles, from a trace."""
     (subject,) = labelled([kernel]).values()
     found: dict[tuple[str, int], list[int]] = {}  # by operand and warpgroup
     for event in trace_at(subject, SHAPE).events:
@@ -29,7 +29,7 @@ def explore_descriptor(kernel: Kernel | str = "wgmma_tma") -> Output:
     firsts = sorted({warp for _, warp in found})
     require(
         firsts and all(len(each) >= STAGES * len(STEPS) for each in found.values()),
-        f"{subject.label} does not run two turns of WGMMAs in a block. Pass `wgmma_tma`.",
+        f"{subject.label} does not run two k-tiles of WGMMAs in a block. Pass `wgmma_tma`.",
     )
     operands = {f"a, warpgroup {i}": found["first", warp] for i, warp in enumerate(firsts)}
     operands["b"] = found["second", firsts[0]]

@@ -18,7 +18,7 @@ SIDE = 8  # of a quarter
 OPERANDS = {
     "a": (a_fragment(16, 16), A, 2),
     "b": (b_fragment(16, 8), B, 2),
-    "sums": (accumulator_fragment(16, 8), OUT, 1),
+    "acc": (accumulator_fragment(16, 8), OUT, 1),
 }
 # For each kind of load: the call in the source, whether b is given transposed, and the tile's axes.
 LOADS = {
@@ -52,7 +52,7 @@ def explore_fragments() -> Output:
         )
         return Frame.of(canvas, caption)
 
-    alt = "The lane that holds each element of a, b and the sums"
+    alt = "The lane that holds each element of a, b and the accumulators"
     return explorer(alt, [Control("register", range(4))], draw)
 
 

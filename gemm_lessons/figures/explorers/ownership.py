@@ -53,8 +53,8 @@ def explore_ownership(kernels: Variants) -> Output:
                 )
             down, across = mask.any(axis=1).sum(), mask.any(axis=0).sum()
             canvas.tips[str(lane)] = (
-                f"Lane {lane} owns {mask.sum()} sums. In each step of k it loads {down} values "
-                f"of a and {across} of b."
+                f"Lane {lane} owns {mask.sum()} accumulators. In each step of k it loads {down} "
+                f"values of a and {across} of b."
             )
         used_rows, used_cols = np.any(mine, axis=2).T, np.any(mine, axis=1).T  # [place, lane]
         for first, count, lanes in _runs(used_rows):

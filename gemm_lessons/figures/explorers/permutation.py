@@ -21,7 +21,7 @@ PERMUTATIONS = {
 
 
 def explore_permutation() -> Output:
-    """Two warps with two mmas each, and the lane that holds each of their 16 × 32 sums."""
+    """Two warps with two mmas each, and the lane that holds each of their 16 × 32 accumulators."""
     rows, cols, _ = ATOM.shape_mnk
 
     def draw(name: str, shown: int) -> Frame:
@@ -44,10 +44,10 @@ def explore_permutation() -> Output:
             warp, lane = divmod(thread, WARP_SIZE)
             canvas.tips[str(thread)] = f"Lane {lane} of warp {warp} has columns {sorted(columns)}."
         caption = (
-            "Each sum shows its lane. Warp 0 is green and warp 1 is orange, and the darker sums "
-            f"come from each warp's {('first', 'second')[shown]} mma. {canvas.tips['0']}"
+            "Each accumulator shows its lane. Warp 0 is green and warp 1 is orange, and the darker "
+            f"ones come from each warp's {('first', 'second')[shown]} mma. {canvas.tips['0']}"
         )
         return Frame.of(canvas, caption)
 
     controls = [Control("permutation", list(PERMUTATIONS)), Control("mma", range(REPEATS))]
-    return explorer("The lane and warp that hold each sum of a tiled MMA", controls, draw)
+    return explorer("The lane and warp that hold each accumulator of a tiled MMA", controls, draw)

@@ -1,4 +1,4 @@
-"""The roofline, with one product moving along it."""
+"""The roofline, with one GEMM moving along it."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ INTENSITIES = 0.3, 3000
 
 
 def explore_roofline(ceilings: Ceilings) -> Output:
-    """The fastest that an M × 4096 × 4096 product can go under these ceilings, as M grows."""
+    """The fastest that an M × 4096 × 4096 GEMM can go under these ceilings, as M grows."""
     require(isinstance(ceilings, Ceilings), "Pass the result of gl.ceilings().")
 
     def draw(dtype: str, m: int) -> Frame:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gemm_lessons.errors import require
-from gemm_lessons.figures.canvas import Canvas, Grid, product_grids
+from gemm_lessons.figures.canvas import Canvas, Grid, gemm_grids
 from gemm_lessons.figures.explorers.explorer import (
     Control,
     Frame,
@@ -40,7 +40,7 @@ def explore_sectors(kernels: Variants) -> Output:
         lanes.title("the lanes of warp 0")
         places: dict[int, list[str]] = {lane: [] for lane in range(WARP_SIZE)}
         counts = {}
-        for target, grid in product_grids(canvas, 20, *SHAPE, cell=9).items():
+        for target, grid in gemm_grids(canvas, 20, *SHAPE, cell=9).items():
             made = requests[name][target]
             addresses = made[min(k, len(made) - 1)]
             counts[target] = sectors(addresses)

@@ -1,6 +1,6 @@
 """The panels of a and b that a wave of tiles needs, in each order."""
 
-from gemm_lessons.figures.canvas import Canvas, product_grids
+from gemm_lessons.figures.canvas import Canvas, gemm_grids
 from gemm_lessons.figures.explorers.explorer import Control, Frame, explorer
 from gemm_lessons.figures.output import Output
 from gemm_lessons.figures.style import COLOURS, MUTED, OUT, RULE, tint
@@ -18,7 +18,7 @@ def explore_tile_order() -> Output:
 
 def _draw(order: str, wave: int) -> Frame:
     canvas = Canvas(26 + 30 + (3 + SIDE) * CELL + 10)
-    grids = a, b, out = product_grids(canvas, 110, SIDE, SIDE, 3, CELL).values()
+    grids = a, b, out = gemm_grids(canvas, 110, SIDE, SIDE, 3, CELL).values()
     tiles = tile_order(order, SIDE, SIDE, GROUP)
     first = wave * WAVE
     running = tiles[first : first + WAVE]

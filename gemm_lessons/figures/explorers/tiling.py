@@ -1,8 +1,8 @@
-"""How much a tile in shared memory saves, on a product small enough to count."""
+"""How much a tile in shared memory saves, on a GEMM small enough to count."""
 
 from itertools import product
 
-from gemm_lessons.figures.canvas import Canvas, product_grids
+from gemm_lessons.figures.canvas import Canvas, gemm_grids
 from gemm_lessons.figures.explorers.explorer import Control, Frame, explorer, plural
 from gemm_lessons.figures.output import Output
 from gemm_lessons.figures.style import MUTED, OUT, RULE, A, B, tint
@@ -13,14 +13,14 @@ BLOCKS = (1, 2, 4, 8, 16)
 
 
 def explore_tiling() -> Output:
-    """One block's walk along K in a 16×16×16 product, for each size of tile."""
+    """One block's mainloop in a 16×16×16 GEMM, for each size of tile."""
     controls = [Control("BLOCK", BLOCKS, start=2), Control("k", range(SIDE), slider=True, start=5)]
     return explorer("A block's tiles of a and b move along K", controls, _draw)
 
 
 def _draw(block: int, k: int) -> Frame:
     canvas = Canvas(452)
-    grids = a, b, out = product_grids(canvas, 16, SIDE, SIDE, SIDE, cell=12).values()
+    grids = a, b, out = gemm_grids(canvas, 16, SIDE, SIDE, SIDE, cell=12).values()
     corner, tile_k = block * (block < SIDE), k // block * block
     a.fill(corner, 0, tint(A, 0.12), block, SIDE)
     b.fill(0, corner, tint(B, 0.15), SIDE, block)
@@ -30,7 +30,7 @@ def _draw(block: int, k: int) -> Frame:
         out.fill(corner + y, corner + x, tint(OUT, 0.6), keys=[f"{y},{x}"])
         canvas.tips[f"{y},{x}"] = (
             f"The thread with y = {y} and x = {x} adds a_tile[{y}][{k - tile_k}] * "
-            f"b_tile[{k - tile_k}][{x}] to its sum."
+            f"b_tile[{k - tile_k}][{x}] to its accumulator."
         )
     for i in range(block):
         a.fill(corner + i, k, A, keys=[f"{i},{x}" for x in range(block)])

@@ -6,13 +6,13 @@ import pandas as pd
 
 from gemm_lessons.figures.output import Output, notes, table
 from gemm_lessons.kernels.registry import kernel, kernel_names
-from gemm_lessons.models.gpu import GPUS, Gpu
+from gemm_lessons.models.gpu import BOOK_GPU, GPUS, Gpu
 from gemm_lessons.problems.dtypes import dtype_name
 from gemm_lessons.verify.subject import Subject, functions
 
 NOTE = (
-    "From each kernel's declared architectures, dtypes and shared memory. Only the H100 was run "
-    "and measured: for the others, the kernels were only compiled."
+    "From the kernels' declared architectures, dtypes and shared memory. They were run and "
+    f"measured only on {BOOK_GPU.name}: for the other GPUs, they were only compiled."
 )
 
 

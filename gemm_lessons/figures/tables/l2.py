@@ -9,6 +9,7 @@ from gemm_lessons.figures.output import Output, notes, table
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.measure.profile import Profile
 from gemm_lessons.models import l2
+from gemm_lessons.models.gpu import BOOK_GPU
 from gemm_lessons.models.roofline import tiled_loads
 from gemm_lessons.problems.shape import as_shape
 
@@ -36,5 +37,5 @@ def l2_table(counters: Profile, kernels: Iterable[Kernel]) -> Output:
                 "measured ": f"{measured.get('L2 hit rate (%)', float('nan')):.0f}%",
             }
         )
-    remarks = [f"At {counters.shape}. The model is of an H100.", *counters.notes()]
+    remarks = [f"At {counters.shape}. The model is of {BOOK_GPU.name}.", *counters.notes()]
     return Output("[A table of DRAM reads]", table(pd.DataFrame(rows)) + notes(remarks))

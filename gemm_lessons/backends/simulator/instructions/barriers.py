@@ -108,7 +108,7 @@ def _ballots(wave: Wave) -> np.ndarray:
 
 
 def _reducing_barrier(d: Decoder, aligned: bool) -> list[Step]:
-    """__syncthreads_or and its kin: vote, meet, read the result, meet again, clear the count."""
+    """__syncthreads_or and its kin: vote, sync, read the result, sync again, clear the count."""
     mode, write = d.need("and", "or", "popc"), d.destination(0, d.type())
     if len(d.operands) > 3:
         raise Unknown("a reduction over part of a block")
@@ -126,8 +126,8 @@ def _reducing_barrier(d: Decoder, aligned: bool) -> list[Step]:
     def clear(lanes: Lanes) -> None:
         lanes.wave.state(_ballots)[lanes.who] = 0
 
-    meet = [_arrive(d, number, expected, aligned), _wait(number, "block")]
-    return [Step(vote), *meet, Step(read), *meet, Step(clear)]
+    sync = [_arrive(d, number, expected, aligned), _wait(number, "block")]
+    return [Step(vote), *sync, Step(read), *sync, Step(clear)]
 
 
 @decodes("barrier.cluster")

@@ -41,12 +41,12 @@ def matrix_source(d: Decoder, position: int, fragment: Fragment, kind: Type) -> 
 def matrix_destination(d: Decoder, fragment: Fragment, kind: Type) -> Writer:
     write = d.vector_destination(0, U32)
     exact = np.float64 if kind.is_float else np.int64  # from which an integer wraps round
-    return lambda lanes, sums: write(lanes, kind.encode(fragment.deal(sums.astype(exact))))
+    return lambda lanes, acc: write(lanes, kind.encode(fragment.deal(acc.astype(exact))))
 
 
 def check_operand(kind: Type) -> None:
     if kind.name not in ("f16", "bf16", "tf32", "s8", "e4m3"):
-        raise Unknown(f"products of .{kind.name}")
+        raise Unknown(f"MMAs of .{kind.name}")
 
 
 def multiply_add(
@@ -78,7 +78,7 @@ def mma(d: Decoder) -> Step:
     kinds = (d.type(), d.type(), d.type(), d.type())
     packed = U32.size // kinds[1].size
     b = b_fragment(k, n, packed)
-    if m == 8:  # Turing's, whose a and sums lie as a transposed b does
+    if m == 8:  # Turing's, whose a and accumulators lie as a transposed b does
         a, result = b.T, b_fragment(n, m).T
     else:
         a, result = a_fragment(m, k, packed), accumulator_fragment(m, n)
@@ -89,7 +89,7 @@ def mma(d: Decoder) -> Step:
 def sparse_mma(d: Decoder) -> Step:
     kinds, result = (d.type(), d.type(), d.type(), d.type()), accumulator_fragment(16, 8)
     if kinds[1].size != 2:
-        raise Unknown(f"sparse products of .{kinds[1].name}")
+        raise Unknown(f"sparse MMAs of .{kinds[1].name}")
     metadata, half = d.source(4, U32), d.integer(5)
 
     def expand(values: Reader, lanes: Lanes) -> np.ndarray:

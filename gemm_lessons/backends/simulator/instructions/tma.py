@@ -35,7 +35,7 @@ class Box:
     base: int  # the matrix's address
     col: int
     row: int
-    layer: int = 0  # which matrix of a batch
+    batch_index: int = 0
 
     @property
     def name(self) -> str:
@@ -44,11 +44,11 @@ class Box:
     def in_global(self) -> tuple[np.ndarray, np.ndarray]:
         """Each chunk's address, and how many of its bytes lie inside the matrix."""
         matrix, (height, width) = self.tensor_map.matrix, self.tensor_map.box
-        size, (layers, rows, cols) = matrix.itemsize, (1, *matrix.shape)[-3:]
+        size, (batch_size, rows, cols) = matrix.itemsize, (1, *matrix.shape)[-3:]
         row = self.row + np.arange(height)[:, None]
         byte = self.col * size + np.arange(0, width * size, CHUNK_BYTES)
-        inside = (row >= 0) & (row < rows) & (byte >= 0) & (0 <= self.layer < layers)
-        first = self.base + self.layer * self.tensor_map.strides[-1] * size
+        inside = (row >= 0) & (row < rows) & (byte >= 0) & (0 <= self.batch_index < batch_size)
+        first = self.base + self.batch_index * self.tensor_map.strides[-1] * size
         addresses = (first + row * matrix.stride(-2) * size + byte).ravel()
         self.lanes.wave.memory.check_alignment(addresses[:1], CHUNK_BYTES, self.lanes.who)
         return addresses, (inside * np.clip(cols * size - byte, 0, CHUNK_BYTES)).ravel()

@@ -1,4 +1,4 @@
-"""Instructions by which the lanes of a warp meet and exchange values."""
+"""Instructions by which the lanes of a warp synchronize and exchange values."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""WGMMA. The product is taken at once, but its operands and sums stay busy until the wait."""
+"""WGMMA. It multiplies at once, but its operands and accumulators stay busy until the wait."""
 
 from collections import defaultdict
 from functools import partial
@@ -125,7 +125,7 @@ def wait(d: Decoder) -> Step:
 
 
 @decodes("wgmma.fence.sync.aligned", "setmaxnreg")
-def meet(d: Decoder) -> Step:
+def synchronize(d: Decoder) -> Step:
     d.ignore(("inc", "dec", "sync", "aligned", "u32"))  # there is no shortage of registers here
     return Step(lambda lanes: None, WHOLE_WARPGROUP)
 
@@ -176,7 +176,7 @@ def _check_complete(names: list[str], lanes: Lanes) -> None:
             thread = lanes.index[lanes.index // WARP_SIZE == lanes.warps[early][0]][0]
             line = int(lines[early][0])
             what = (
-                f"uses a sum that the WGMMA of line {line} may not have finished. "
+                f"uses an accumulator that the WGMMA of line {line} may not have finished. "
                 "Commit its group and wait for it first."
             )
             raise Fault("WGMMA not waited for", thread, what, [line])

@@ -18,7 +18,7 @@ from gemm_lessons.models.swizzle import CHUNK_BYTES
 
 def _fragment(operand: str, shape: tuple[int, int, int], kind: Type) -> Fragment:
     m, n, k = shape
-    if m == 8:  # computed as the transposed product
+    if m == 8:  # computed as the transposed GEMM
         return _fragment({"a": "b", "b": "a"}.get(operand, operand), (n, m, k), kind).T
     if operand in "cd":
         return accumulator_fragment(m, n)
