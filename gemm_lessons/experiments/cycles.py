@@ -32,15 +32,15 @@ class Trial:
     file: str
     constants: dict[str, int]
     threads: int
-    per_turn: int = 1  # of whatever the cycles are shared among
-    source: Callable[[int], Tensor] | None = None  # of so many turns
+    per_iteration: int = 1  # of whatever the cycles are shared among
+    source: Callable[[int], Tensor] | None = None  # of so many iterations
 
     def launch(self, gpu: Gpu, device: str = "meta") -> Launch:
         config = make_dataclass("Config", self.constants, frozen=True)(**self.constants)
         file = File.read(FOLDER / self.file)
         headers = config_header(config, torch.half, torch.half), *included_headers(file, INCLUDE)
         tensors = [torch.zeros(2, dtype=torch.int64), torch.zeros(1024, dtype=torch.int32)]
-        tensors += [self.source(self.constants["turns"])] if self.source else []
+        tensors += [self.source(self.constants["iterations"])] if self.source else []
         arguments = tuple(tensor.to(device) for tensor in tensors)
         return Launch(Program(file, headers, gpu.architecture), (1,), (self.threads,), arguments)
 
@@ -55,7 +55,10 @@ def _setup(heading: str, method: str, trials: list[Trial]) -> Setup:
 def _take(trials: list[Trial], gpu: Gpu) -> Table:
     table: Table = {}
     for trial in trials:
-        launch, count = trial.launch(gpu, "cuda"), trial.constants["turns"] * trial.per_turn
+        launch, count = (
+            trial.launch(gpu, "cuda"),
+            trial.constants["iterations"] * trial.per_iteration,
+        )
         clock, row = launch.arguments[0], table.setdefault(trial.row, {})
         assert isinstance(clock, Tensor)
         for _ in range(RUNS):
@@ -67,7 +70,7 @@ def _take(trials: list[Trial], gpu: Gpu) -> Table:
 
 
 def _mma(row: str, column: str, warps: int, chains: int, fmas: int = 0) -> Trial:
-    constants = {"chains": chains, "fmas": fmas, "turns": 1024}
+    constants = {"chains": chains, "fmas": fmas, "iterations": 1024}
     threads = warps * SCHEDULERS * WARP_SIZE
     return Trial(row, (column,), "mma_rate.cu", constants, threads, warps * chains)
 
@@ -83,9 +86,9 @@ FRAGMENT_LOADS = [
         way,
         (layout,),
         "fragment_loads.cu",
-        {"ldmatrix": ldmatrix, "transpose": transpose, "swizzle": swizzle, "turns": 128},
+        {"ldmatrix": ldmatrix, "transpose": transpose, "swizzle": swizzle, "iterations": 128},
         threads=8 * WARP_SIZE,
-        per_turn=8 * 16,
+        per_iteration=8 * 16,
     )
     for way, ldmatrix, transpose in (
         ("1 ldmatrix", True, False),
@@ -99,11 +102,11 @@ FRAGMENT_LOADS = [
 
 def _copies(way: str, kilobytes: int, size: int, in_flight: int) -> Trial:
     constants = {"async_copy": in_flight > 0, "bytes": size, "in_flight": max(1, in_flight)}
-    constants |= {"bypass_l1": True, "tile_bytes": kilobytes << 10, "turns": 1024 // kilobytes}
+    constants |= {"bypass_l1": True, "tile_bytes": kilobytes << 10, "iterations": 1024 // kilobytes}
     columns = tuple(f"{kilobytes} KB from {level}" for level in ("DRAM", "L2"))
 
-    def words(turns: int) -> Tensor:
-        return torch.arange(turns * kilobytes * 256, dtype=torch.int32)
+    def words(iterations: int) -> Tensor:
+        return torch.arange(iterations * kilobytes * 256, dtype=torch.int32)
 
     return Trial(way, columns, "tile_copies.cu", constants, 128, source=words)
 
@@ -120,10 +123,10 @@ TILE_COPIES = [
 ]
 
 
-def _links(turns: int) -> Tensor:
-    """A ring, and room after it for prefetches to run into."""
-    places = torch.arange(2 * turns * LINKS_APART, dtype=torch.int32)
-    return (places + LINKS_APART) % (turns * LINKS_APART)
+def _links(iterations: int) -> Tensor:
+    """A cycle, and room after it for prefetches to run into."""
+    places = torch.arange(2 * iterations * LINKS_APART, dtype=torch.int32)
+    return (places + LINKS_APART) % (iterations * LINKS_APART)
 
 
 LATENCY = [
@@ -131,7 +134,7 @@ LATENCY = [
         way,
         ("first time", "second time"),
         "latency.cu",
-        {"async_copy": copies, "bypass_l1": bypasses, "ahead": ahead, "turns": 128},
+        {"async_copy": copies, "bypass_l1": bypasses, "ahead": ahead, "iterations": 128},
         threads=1,
         source=_links,
     )
@@ -152,7 +155,7 @@ SETUPS = {
     ),
     "mma overlap": _setup(
         "FMAs after each mma",
-        "Cycles for an m16n8k16 that needs the last one's sums, and the FMAs together.",
+        "Cycles for an m16n8k16 that needs the last one's result, and the FMAs together.",
         MMA_OVERLAP,
     ),
     "fragment loads": _setup(

@@ -2,14 +2,14 @@
 
 from torch import Tensor
 
-from gemm_lessons.kernels.kernel import INCLUDE
+from gemm_lessons.kernels.kernel import INCLUDE, source_beside
 from gemm_lessons.kernels.tiling import matrix_argument
 from gemm_lessons.models.gpu import HOPPER, Gpu
 from gemm_lessons.problems.layout import ceil_div, is_row_major, round_up
 from gemm_lessons.runtime.plan import Launch
-from gemm_lessons.runtime.program import File, Program, included_headers
+from gemm_lessons.runtime.program import Program, included_headers
 
-SOURCE = File.read(INCLUDE / "align_rows.cuh")
+SOURCE = source_beside(__file__, ".cuh")
 THREADS, CHUNK, PASSES = 256, 8, 4  # as in that file
 
 

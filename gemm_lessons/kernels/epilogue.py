@@ -19,7 +19,7 @@ from gemm_lessons.runtime.program import File
 WIDEST = 8  # the most neighbours that a kernel hands to its epilogue at once
 COMBINE = {"row_sum": "add", "row_max": "maximum"}
 PRECISE = {"gelu_tanh": "precise_gelu_tanh"}  # for a tree that writes anything in fp32
-STRUCTS = ("HiddenTree", "Tree")  # of the last two products
+STRUCTS = ("HiddenTree", "Tree")  # of the last two GEMMs
 
 
 class Step(NamedTuple):
@@ -92,7 +92,7 @@ def _header(forms: tuple[tuple[Step, ...], ...]) -> File:
     reduces = any(step.op in REDUCTIONS for form in forms for step in form)
     lines = [
         "#pragma once",
-        f'#include "{"row_reduction" if reduces else "nodes"}.cuh"',
+        f'#include "epilogue/{"row_reduction" if reduces else "nodes"}.cuh"',
         "namespace nodes {",
         *map(_struct, STRUCTS[-len(forms) :], forms),
         "}",

@@ -146,7 +146,7 @@ class Kernel:
         return self._sample().resources
 
     def _sample(self) -> Binary:
-        """The plain product in the first dtype, for this machine's GPU or else for the H100."""
+        """The plain GEMM in the first dtype, for this machine's GPU or else for the book's."""
         gpu, dtype = local_gpu(), self.requirements.dtypes[0]
         gpu = gpu if gpu and not self.obstacle(dtype, gpu) else BOOK_GPU
         return backends.binary_of(launches(self.plan(self.sample_problem(dtype, 64), gpu))[0])
@@ -158,7 +158,7 @@ class Kernel:
         return example(shape, form, Source(torch.device("meta")), **options)
 
     def shape_like(self, shape: Shape) -> AnyShape:
-        """One that it takes, whose product is about as large and as ragged as this."""
+        """One that it takes, whose GEMM is about as large and as ragged as this."""
         n, k = (round_up(side, self.requirements.multiple) for side in shape[1:])
         return self.requirements.fitted(
             self.operation.SHAPE.like(Shape(shape.m, n, k)), self.config

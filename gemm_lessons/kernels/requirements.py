@@ -26,7 +26,7 @@ class Requirements:
     reduces_rows: bool = False  # whether its epilogue may
     loads_numbers: bool = True  # whether a number in its epilogue may come from a tensor of one
     weights: torch.dtype | None = None  # b's dtype, if it is not a's
-    promote: bool = True  # whether its sums are kept in 32 bits
+    promote: bool = True  # whether it accumulates in 32 bits
 
     @property
     def tf32(self) -> bool:

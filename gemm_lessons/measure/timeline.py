@@ -43,7 +43,9 @@ def with_stopwatch(kernel: Kernel) -> Kernel:
     )
     text = _CALL.sub(r"watch.tick(); \g<0> watch.tick();", kernel.source)
     timed = replace(kernel, file=replace(kernel.file, text=text))
-    timed = timed.edit('#include "wgmma.cuh"', '#include "wgmma.cuh"\n#include "stopwatch.cuh"')
+    timed = timed.edit(
+        '#include "ptx/wgmma.cuh"', '#include "ptx/wgmma.cuh"\n#include "ptx/stopwatch.cuh"'
+    )
     return timed.edit(_PARAMETERS_END, "Epilogue epilogue, int64* ticks) { Stopwatch watch{ticks};")
 
 

@@ -21,7 +21,7 @@ def fewest_blocks(tiles: int, slots: int) -> int:
     return ceil_div(tiles, ceil_div(tiles, slots))
 
 
-def stream_k_cut(tiles: int, depth: int, slots: int, full_waves: int = 0) -> tuple[int, int]:
+def stream_k_partition(tiles: int, depth: int, slots: int, full_waves: int = 0) -> tuple[int, int]:
     """The tiles that are split, and the runs of k-tiles that they are split into."""
     streamed = min(tiles, tiles % slots + full_waves * slots)
     return streamed, max(1, min(slots, streamed * min(depth, MOST_SHARERS)))
@@ -37,7 +37,7 @@ def split_k(tiles: int, depth: int, slots: int, splits: int) -> list[Piece]:
 
 
 def stream_k(tiles: int, depth: int, slots: int, full_waves: int = 0) -> list[Piece]:
-    streamed, runs = stream_k_cut(tiles, depth, slots, full_waves)
+    streamed, runs = stream_k_partition(tiles, depth, slots, full_waves)
     pieces = []
     for block in range(slots):
         k_tile, last = (min(each, runs) * streamed * depth // runs for each in (block, block + 1))

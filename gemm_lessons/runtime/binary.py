@@ -9,6 +9,11 @@ from gemm_lessons.runtime import elf
 
 _ENTRY = re.compile(r"\.entry\s+(\w+)\s*\(([^)]*)\)")
 _PARAMETER = re.compile(r"\.param\s+(?:\.align\s+\d+\s+)?\.([a-z]\d+)\s[^,\[]*(?:\[(\d+)\])?")
+_TABLE = re.compile(r"^(?:\.\w+ )?\.(?:global|const) .*?([\w$]+)(?:\[\d*\])? = (.*);", re.MULTILINE)
+
+
+def _count(name: str, ptx: str) -> int:
+    return len(re.findall(rf"(?<![\w$]){re.escape(name)}(?![\w$])", ptx))
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,11 @@ class Binary:
     def machine_code(self) -> tuple[object, ...]:
         """Its instructions, constants and needs, in a form that holds no names."""
         cluster = re.findall(r"\.reqnctapercluster ([\d, ]+)", self.ptx)
-        sections = elf.digests(self.cubin, ".text", ".nv.constant", ".nv.global.init")
-        return sections, astuple(self.resources), [each.size for each in self.parameters], cluster
+        sections = elf.digests(self.cubin, ".text", ".nv.constant2")  # and ptxas's own literals
+        # Every constexpr is declared too, though no instruction reads it.
+        tables = [x for name, x in _TABLE.findall(self.ptx) if _count(name, self.ptx) > 1]
+        sizes = [each.size for each in self.parameters]
+        return sections, tables, astuple(self.resources), sizes, cluster
 
     @cached_property
     def resources(self) -> Resources:

@@ -14,7 +14,7 @@ from gemm_lessons.runtime.tools import CUTLASS, NVCC
 
 FLAGS = (
     *("-std=c++17", "-O2", "-DNDEBUG", "--expt-relaxed-constexpr"),
-    "-DCUTLASS_ENABLE_GDC_FOR_SM90",  # without which its kernels ignore dependent launch
+    "-DCUTLASS_ENABLE_GDC_FOR_SM90",  # without which its kernels ignore PDL
     *("--shared", "--compiler-options=-fPIC,-fno-gnu-unique"),
     *("--ptxas-options=--verbose", "--keep"),
 )
@@ -35,11 +35,18 @@ def _compile(program: Program) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for file in program.files:
+            (folder / file.name).parent.mkdir(exist_ok=True)
             (folder / file.name).write_text(file.text, encoding="utf-8")
         virtual = program.architecture.replace("sm_", "compute_")
         command: list[str | Path] = [
             *(NVCC.require(), *FLAGS, f"-gencode=arch={virtual},code={program.architecture}"),
-            *(f"-I{CUTLASS.require() / 'include'}", program.source.name, "-o", PRODUCTS["library"]),
+            *(
+                "-I.",
+                f"-I{CUTLASS.require() / 'include'}",
+                program.source.name,
+                "-o",
+                PRODUCTS["library"],
+            ),
         ]
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if run.returncode:

@@ -32,7 +32,7 @@ def starts_as_zeros(workspace: Tensor) -> bool:
     return workspace.untyped_storage() in _zeroed
 
 
-def tma_row_stride(matrix: Tensor) -> int:
+def tma_leading_dimension(matrix: Tensor) -> int:
     """The leading dimension. With one row it means nothing to torch, but TMA wants a legal one."""
     rows, cols = matrix.shape[-2:]
     return matrix.stride(-2) if rows > 1 else round_up(cols, TMA_ALIGNMENT // matrix.itemsize)
@@ -47,15 +47,17 @@ class TensorMap:
     swizzle: int = 128  # bytes: 0, 32, 64 or 128
 
     @property
-    def row_stride(self) -> int:
-        return tma_row_stride(self.matrix)
+    def leading_dimension(self) -> int:
+        return tma_leading_dimension(self.matrix)
 
     @property
     def strides(self) -> tuple[int, ...]:
         """From row to row, and in a batch from matrix to matrix."""
         if self.matrix.dim() == 2:
-            return (self.row_stride,)
-        return self.row_stride, self.matrix.stride(0) if len(self.matrix) > 1 else self.row_stride
+            return (self.leading_dimension,)
+        return self.leading_dimension, self.matrix.stride(0) if len(
+            self.matrix
+        ) > 1 else self.leading_dimension
 
 
 # A tensor is passed as a pointer. A tuple is a struct of pointers, ints and floats.
@@ -81,7 +83,7 @@ class Launch:
 
 @dataclass(frozen=True, eq=False)
 class TritonLaunch(Launch):
-    """Of the function `gemm`, in a program that is written in Triton."""
+    """Of the function `name_kernel`, in the Triton program `name.tl.py`."""
 
     options: Mapping[str, int] = field(default_factory=dict)  # its constants, warps and stages
     tuned_for: tuple[int, ...] = ()  # the result's size, if `autotuned` is to be run in its place

@@ -21,8 +21,9 @@ class File:
     text: str
 
     @classmethod
-    def read(cls, path: Path) -> "File":
-        return cls(path.name, path.read_text(encoding="utf-8"))
+    def read(cls, path: Path, name: str = "") -> "File":
+        """A header's name is the path that it is included by."""
+        return cls(name or path.name, path.read_text(encoding="utf-8"))
 
     @property
     def stem(self) -> str:
@@ -76,7 +77,9 @@ class Program:
         return replace(self, headers=tuple(new.get(old.name, old) for old in self.headers))
 
     def line(self, file_name: str, number: int) -> str:
-        return next((file.line(number) for file in self.files if file.name == file_name), "")
+        return next(
+            (file.line(number) for file in self.files if Path(file.name).name == file_name), ""
+        )
 
 
 @cache
@@ -87,6 +90,6 @@ def included_headers(source: File, folder: Path) -> tuple[File, ...]:
     while pending:
         for name in _INCLUDE.findall(pending.pop().text):
             if name not in found and (folder / name).is_file():
-                found[name] = File.read(folder / name)
+                found[name] = File.read(folder / name, name)
                 pending.append(found[name])
     return tuple(found[name] for name in sorted(found))

@@ -179,10 +179,10 @@ def test_sound_code_raises_no_alarm(name):
     assert torch.equal(kernel(a, b), exact(a, b))
 
 
-FULL_WAIT = "mbarrier_wait(shared.full[ring.stage], ring.parity);"
-EMPTY_WAIT = "ring.parity ^ 1);  // the previous lap's release"
+FULL_WAIT = "mbarrier_wait(shared.full[state.stage], state.phase);"
+EMPTY_WAIT = "state.phase ^ 1);  // the previous phase's release"
 WGMMA = "/*accumulate=*/k + step > 0);"
-LOAD_A = "tma_load(shared.a[ring.stage], a, tile.row, k, full);"
+LOAD_A = "tma_load(shared.a[state.stage], a, tile.row, k, full);"
 STORE = "tma_store(out, row, tile.col + box, buffer);"
 FRAGMENT = "store_fragment(buffer, col - box, lane, values);"
 
@@ -200,7 +200,7 @@ HOPPER_BUGS = {
         STORE,
     ),
     "exit during a store": ("TMA store not waited for", "tma_store_wait<0>();", "", STORE, None),
-    "wrong parity": ("deadlock", EMPTY_WAIT, "ring.parity); // here", None, FULL_WAIT),
+    "wrong parity": ("deadlock", EMPTY_WAIT, "state.phase); // here", None, FULL_WAIT),
     "too many bytes": ("deadlock", "+ sizeof(shared.b[0])", "* 4", EMPTY_WAIT, FULL_WAIT),
     "barriers not published": (
         "race",
@@ -256,6 +256,9 @@ def test_a_barrier_from_the_standard_library():
         "__shared__ cuda::barrier<cuda::thread_scope_block> barrier;",
         "if (me == 0) init(&barrier, 64);",
         "__syncthreads(); shared[me] = 0; barrier.arrive_and_wait(); sum = shared[63 - me];",
-    ).edit('#include "epilogue.cuh"', '#include "epilogue.cuh"\n#include <cuda/barrier>')
+    ).edit(
+        '#include "epilogue/epilogue.cuh"',
+        '#include "epilogue/epilogue.cuh"\n#include <cuda/barrier>',
+    )
     a, b = operands(kernel, (8, 8, 8), "cpu")
     assert torch.equal(kernel(a, b), exact(a, b))

@@ -13,8 +13,10 @@ from gemm_lessons.experiments.experiment import SETUPS
 from gemm_lessons.models.gpu import BOOK_GPU
 
 
-def sink_after(trial, turns=8):
-    launch = replace(trial, constants=trial.constants | {"turns": turns}).launch(BOOK_GPU, "cpu")
+def sink_after(trial, iterations=8):
+    launch = replace(trial, constants=trial.constants | {"iterations": iterations}).launch(
+        BOOK_GPU, "cpu"
+    )
     simulator.launch(launch, {})
     return launch.arguments[1]
 

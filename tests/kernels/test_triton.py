@@ -83,7 +83,7 @@ def test_a_write_between_the_rows_of_a_view_is_a_fault(access):
     ("kernel", "old", "new", "said"),
     [
         (tiled, "dot(a_tile,", "dot(a_tile.to(tl.bfloat16),", "gets bf16 wrong"),
-        (persistent, "def gemm(", "def other(", "no attribute 'gemm'"),
+        (persistent, "_kernel(", "_other(", "no attribute 'triton_persistent_kernel'"),
     ],
 )
 def test_what_the_interpreter_cannot_run_is_named(kernel, old, new, said):

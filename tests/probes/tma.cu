@@ -1,8 +1,8 @@
 // Block 0 multicasts a box to both blocks. Each writes out the other's copy, read through
 // distributed shared memory, and block 1 stores its own with TMA.
 #include "variant.cuh"  // BOX_BYTES
-#include "cluster.cuh"
-#include "tma.cuh"
+#include "ptx/cluster.cuh"
+#include "ptx/tma.cuh"
 
 constexpr int WORDS = BOX_BYTES / sizeof(uint32);
 

@@ -1,7 +1,7 @@
 // One 64 x 32 WGMMA. The descriptors are given, with addresses counted from the tile's start.
 #include "variant.cuh"  // TYPES, A, OPTIONS
-#include "tma.cuh"
-#include "wgmma.cuh"
+#include "ptx/tma.cuh"
+#include "ptx/wgmma.cuh"
 
 #define FOUR(i) "+f"(acc[i]), "+f"(acc[i + 1]), "+f"(acc[i + 2]), "+f"(acc[i + 3])
 

@@ -67,7 +67,7 @@ def test_two_gemms_with_biases_compile_without_spills(name, activation):
 
 
 def test_a_spill_is_noticed():
-    hoarder = gl.kernel("naive").edit("void gemm(", "void __maxnreg__(32) gemm(")
+    hoarder = gl.kernel("naive").edit("void naive_kernel(", "void __maxnreg__(32) naive_kernel(")
     hoarder = hoarder.edit(
         "float sum = 0.0f;",
         """float sum = 0.0f, kept[64];

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gemm_lessons.backends.cuda import current_context
 from gemm_lessons.backends.triton.child import Child
-from gemm_lessons.backends.triton.loader import arguments_of, blamed_on, load
+from gemm_lessons.backends.triton.loader import arguments_of, blamed_on, entry_point, load
 from gemm_lessons.errors import CompileError, Unsupported
 from gemm_lessons.models.banks import WARP_SIZE
 from gemm_lessons.problems.layout import META, ceil_div, laid_out_like
@@ -38,7 +38,7 @@ def launch(step: TritonLaunch, index: int) -> None:
             if step.tuned_for and _may_tune(module.autotuned, arguments):
                 _launch_tuned(module.autotuned, step, step.tuned_for, arguments)
             else:
-                module.gemm[step.grid](*arguments, **step.options)
+                entry_point(step.program)[step.grid](*arguments, **step.options)
     except CompileError as error:
         if isinstance(short := error.__cause__, OutOfResources):
             raise Unsupported(
@@ -79,7 +79,7 @@ def compile_ahead(step: TritonLaunch) -> Binary:
     if triton_only_interprets():
         outlined = mapped(step, Tensor, lambda x: laid_out_like(x, META, x.data_ptr() % DIVISOR))
         return CHILD.call(compile_ahead, outlined)
-    function = load(step.program).gemm
+    function = entry_point(step.program)
     import triton
     from triton.backends.compiler import GPUTarget
     from triton.runtime.jit import mangle_type

@@ -65,11 +65,15 @@ def load(program: Program) -> ModuleType:
         return importlib.import_module(f"{name}.{program.source.stem}")
 
 
+def entry_point(program: Program) -> Any:
+    return getattr(load(program), f"{program.source.stem}_kernel")
+
+
 def arguments_of(step: TritonLaunch) -> list[Any]:
     from triton.tools.tensor_descriptor import TensorDescriptor
 
     return [
-        TensorDescriptor(x.matrix, list(x.matrix.shape), [x.row_stride, 1], list(x.box))
+        TensorDescriptor(x.matrix, list(x.matrix.shape), [x.leading_dimension, 1], list(x.box))
         if isinstance(x, TensorMap)
         else x
         for x in step.arguments

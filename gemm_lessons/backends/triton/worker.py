@@ -9,7 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gemm_lessons.backends.triton.loader import arguments_of, blamed_on, line_of, load, root_cause
+from gemm_lessons.backends.triton.loader import (
+    arguments_of,
+    blamed_on,
+    entry_point,
+    line_of,
+    load,
+    root_cause,
+)
 from gemm_lessons.errors import CompileError, KernelFault
 from gemm_lessons.runtime.plan import TritonLaunch, mapped
 
@@ -48,9 +55,9 @@ def run(step: TritonLaunch, arrays: list[np.ndarray]) -> list[np.ndarray]:
     step = mapped(step, View, tensor_of)
     _present["addresses"] = np.unique(np.concatenate(elements)).astype(np.uint64)
     try:
-        module = load(step.program)
+        load(step.program)
         with blamed_on(step.program):
-            module.gemm[step.grid](*arguments_of(step), **step.options)
+            entry_point(step.program)[step.grid](*arguments_of(step), **step.options)
     except CompileError as error:
         if not isinstance(stray := root_cause(error), _Stray):
             raise

@@ -1,7 +1,6 @@
-// Each warp loads operands of mma from a tile, by ldmatrix or by plain loads, and does nothing
-// else.
-#include "config.cuh"  // LDMATRIX, TRANSPOSE, SWIZZLE, TURNS
-#include "mma.cuh"
+// Each warp loads operands of mma from a tile, by ldmatrix or by plain loads, and that is all.
+#include "config.cuh"  // LDMATRIX, TRANSPOSE, SWIZZLE, ITERATIONS
+#include "ptx/mma.cuh"
 
 constexpr int ROWS = 128;
 constexpr int COLS = 64;
@@ -33,8 +32,8 @@ __device__ inline void load(Operand& operand, Tile& tile, int top, int left, int
   }
 }
 
-// A turn is 16 fragments: half of the tile.
-extern "C" __global__ void measure(int64* cycles, uint32* sink) {
+// An iteration is 16 fragments: half of the tile.
+extern "C" __global__ void fragment_loads_kernel(int64* cycles, uint32* sink) {
   __shared__ __align__(128) Tile tile;
   for (int i = threadIdx.x; i < ROWS * COLS; i += blockDim.x) {
     *at(tile, i / COLS, i % COLS) = i * i / 7;
@@ -44,11 +43,11 @@ extern "C" __global__ void measure(int64* cycles, uint32* sink) {
   const int64 start = clock64();
   uint32 totals[2] = {};
 #pragma unroll 1
-  for (int turn = 0; turn < TURNS; ++turn) {
+  for (int iteration = 0; iteration < ITERATIONS; ++iteration) {
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
       Operand operand;
-      load(operand, tile, (turn % 2 * 4 + i / 4) * FRAGMENT, i % 4 * FRAGMENT,
+      load(operand, tile, (iteration % 2 * 4 + i / 4) * FRAGMENT, i % 4 * FRAGMENT,
            threadIdx.x % WARP_SIZE);
       totals[0] += operand[0] + operand[1];
       totals[1] += operand[2] + operand[3];

@@ -1,9 +1,9 @@
 // swizzled, with a switch for each of its pipelines, and for each kind of work that they overlap.
 #include "config.cuh"  // COPY_AHEAD, LOAD_AHEAD, COPIES, MULTIPLIES
-#include "block_tile.cuh"
+#include "mainloop/block_tile.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    pipelines_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 

@@ -1,7 +1,7 @@
 // One block copies tile after tile to shared memory, and does nothing with them. It goes through
 // them twice, so that they come first from DRAM and then from the L2.
-#include "config.cuh"  // ASYNC_COPY, BYTES, IN_FLIGHT, TILE_BYTES, TURNS
-#include "cp_async.cuh"
+#include "config.cuh"  // ASYNC_COPY, BYTES, IN_FLIGHT, TILE_BYTES, ITERATIONS
+#include "ptx/cp_async.cuh"
 
 constexpr int THREADS = 128;
 constexpr int PASSES = TILE_BYTES / BYTES / THREADS;
@@ -31,13 +31,13 @@ __device__ inline void start_copies(Piece* tile, const Piece* from) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    measure(int64* cycles, uint32* sink, const Piece* source) {
+    tile_copies_kernel(int64* cycles, uint32* sink, const Piece* source) {
   __shared__ Piece tiles[IN_FLIGHT][TILE_BYTES / BYTES];
   for (int round = 0; round < 2; ++round) {
     const int64 start = clock64();
 #pragma unroll 1
-    for (int turn = 0; turn < TURNS; ++turn) {
-      start_copies(tiles[turn % IN_FLIGHT], source + turn * (TILE_BYTES / BYTES));
+    for (int iteration = 0; iteration < ITERATIONS; ++iteration) {
+      start_copies(tiles[iteration % IN_FLIGHT], source + iteration * (TILE_BYTES / BYTES));
       cp_async_wait<IN_FLIGHT - 1>();
       __syncthreads();
     }
@@ -47,5 +47,5 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       cycles[round] = clock64() - start;
     }
   }
-  sink[threadIdx.x] = tiles[(TURNS - 1) % IN_FLIGHT][THREADS - 1 - threadIdx.x].values[0];
+  sink[threadIdx.x] = tiles[(ITERATIONS - 1) % IN_FLIGHT][THREADS - 1 - threadIdx.x].values[0];
 }

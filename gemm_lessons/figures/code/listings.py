@@ -19,10 +19,10 @@ from gemm_lessons.kernels.kernel import INCLUDE, Kernel
 from gemm_lessons.kernels.registry import kernel
 from gemm_lessons.kernels.triton.triton_kernel import tree_module
 from gemm_lessons.problems.tree import Node, as_tree
-from gemm_lessons.runtime.program import File
+from gemm_lessons.runtime.program import TRITON_SUFFIX, File
 
 CONTEXT = 2  # unchanged lines around each change
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 WRITERS: dict[str, Callable[[Node], File]] = {
     "cuda": lambda tree: tree_header([tree]),
     "triton": tree_module,
@@ -103,9 +103,9 @@ def _file(source: Kernel | Node | str, language: str) -> File:
         return source.file
     if not source.endswith((".cuh", ".cu", ".py")):
         return kernel(source).file
-    paths = {
-        path.name: path for each in (INCLUDE, EXAMPLES, FOLDER) for path in each.glob("[a-z]*.*")
-    }
-    if source not in paths:
+    headers = *INCLUDE.parent.rglob("*.cuh"), *INCLUDE.rglob(f"*{TRITON_SUFFIX}")
+    paths = {x.name: x for x in (*headers, *EXAMPLES.glob("[a-z]*.py"), *FOLDER.glob("*.cu"))}
+    path = paths.get(Path(source).name)
+    if path is None or not path.as_posix().endswith(source):
         raise unknown("header", source, sorted(paths))
-    return File.read(paths[source])
+    return File.read(path, str(path.relative_to(INCLUDE)) if INCLUDE in path.parents else "")

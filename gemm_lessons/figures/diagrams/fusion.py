@@ -18,7 +18,7 @@ def _lanes() -> Canvas:
     canvas = Canvas(312)
     for top, title, lanes, width in (
         (28, "As `mma` leaves them: one request covers 16 bytes of each of 8 rows", 4, 2),
-        (190, "After `SumTile`: one request covers 128 bytes of each of 4 rows", 8, 8),
+        (190, "After `AccTile`: one request covers 128 bytes of each of 4 rows", 8, 8),
     ):
         grid = Grid(canvas, 20, top, 8, 64, 14, aspect=10 / 14)
         grid.fill(0, 0, PALE, 8, 64)

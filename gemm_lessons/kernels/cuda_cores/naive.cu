@@ -1,10 +1,11 @@
 // One thread computes one element of `out`, reading its operands straight from global memory.
 #include "config.cuh"  // In, Out, BLOCK
-#include "epilogue.cuh"
+#include "epilogue/epilogue.cuh"
 
-// a is M x K, b is K x N and out is M x N. All are row-major, with rows lda, ldb and ldo apart.
-extern "C" __global__ void gemm(const In* a, int64 lda, const In* b, int64 ldb, Out* out, int64 ldo,
-                                int M, int N, int K, Epilogue epilogue) {
+// a is M x K, b is K x N and out is M x N. All are row-major, so a leading dimension (lda, ldb,
+// ldo) is the distance from one row to the next.
+extern "C" __global__ void naive_kernel(const In* a, int64 lda, const In* b, int64 ldb, Out* out,
+                                        int64 ldo, int M, int N, int K, Epilogue epilogue) {
   // The block owns one BLOCK x BLOCK tile of `out`. Tiles are numbered row by row.
   const int tiles_across = ceil_div(N, BLOCK);
   const int tile_row = blockIdx.x / tiles_across * BLOCK;

@@ -1,8 +1,8 @@
 // Double buffering. The loads of the next tiles start before the current ones are multiplied, and
 // land in a second stage, so the arithmetic hides the wait for global memory.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, WARP_M/N, THREAD_M/N, MIN_BLOCKS
-#include "epilogue.cuh"
-#include "tile_share.cuh"
+#include "epilogue/epilogue.cuh"
+#include "tile/tile_share.cuh"
 
 constexpr int WARPS_ACROSS = BLOCK_N / WARP_N;
 constexpr int THREADS = BLOCK_M / WARP_M * WARPS_ACROSS * WARP_SIZE;
@@ -75,7 +75,7 @@ __device__ inline void multiply(const Stage& stage, Accumulator& acc) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    prefetched_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   __shared__ Stage stages[2];
 
   const int tiles_across = ceil_div(out.cols, BLOCK_N);

@@ -1,8 +1,8 @@
-// A thread owns THREAD_M x THREAD_N sums. It loads a short column of a and a short row of b into
-// registers, and multiplies every pair: an outer product.
+// A thread owns THREAD_M x THREAD_N accumulators. It loads a short column of a and a short row of b
+// into registers, and multiplies every pair: an outer product.
 #include "config.cuh"  // In, Out, BLOCK_M, BLOCK_N, BLOCK_K, THREAD_M, THREAD_N
-#include "epilogue.cuh"
-#include "matrix.cuh"
+#include "epilogue/epilogue.cuh"
+#include "tile/matrix.cuh"
 
 constexpr int THREADS_ACROSS = BLOCK_N / THREAD_N;
 constexpr int THREADS = BLOCK_M / THREAD_M * THREADS_ACROSS;
@@ -19,7 +19,7 @@ __device__ inline void load_tile(float (&tile)[ROWS][COLS], Matrix<In> matrix, i
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    register_tiled_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   __shared__ float a_tile[BLOCK_M][BLOCK_K];
   __shared__ float b_tile[BLOCK_K][BLOCK_N];
 
@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   const int tile_row = blockIdx.x / tiles_across * BLOCK_M;
   const int tile_col = blockIdx.x % tiles_across * BLOCK_N;
 
-  // The corner of this thread's sums, within the block's tile.
+  // The corner of this thread's accumulators, within the block's tile.
   const int thread_row = threadIdx.x / THREADS_ACROSS * THREAD_M;
   const int thread_col = threadIdx.x % THREADS_ACROSS * THREAD_N;
 

@@ -1,10 +1,12 @@
 // The block loads a tile of each operand into shared memory once, and all its threads use it.
 #include "config.cuh"  // In, Out, BLOCK, PAD
-#include "epilogue.cuh"
+#include "epilogue/epilogue.cuh"
 
-// a is M x K, b is K x N and out is M x N. All are row-major, with rows lda, ldb and ldo apart.
-extern "C" __global__ void gemm(const In* a, int64 lda, const In* b, int64 ldb, Out* out, int64 ldo,
-                                int M, int N, int K, Epilogue epilogue) {
+// a is M x K, b is K x N and out is M x N. All are row-major, so a leading dimension (lda, ldb,
+// ldo) is the distance from one row to the next.
+extern "C" __global__ void smem_tiled_kernel(const In* a, int64 lda, const In* b, int64 ldb,
+                                             Out* out, int64 ldo, int M, int N, int K,
+                                             Epilogue epilogue) {
   __shared__ float a_tile[BLOCK][BLOCK];
   __shared__ float b_tile[BLOCK][BLOCK + PAD];
 

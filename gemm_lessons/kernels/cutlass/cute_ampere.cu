@@ -2,7 +2,7 @@
 // instructions are the same, but no line works out an address.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, WARP_M/N, STAGES
 #include <cute/tensor.hpp>
-#include "epilogue.cuh"
+#include "epilogue/epilogue.cuh"
 
 using namespace cute;
 
@@ -27,7 +27,7 @@ using ByRows = decltype(make_tiled_copy(Copy_Atom<Instruction, T>{},
                                         Layout<Shape<_1, Int<WIDTH>>>{}));
 using Fetch = ByRows<SM80_CP_ASYNC_CACHEGLOBAL<uint128_t>, Element>;
 
-// One mma for each warp, repeated until a warp has 16 x 16 sums: one ldmatrix of a and one of b.
+// One mma for each warp, repeated until a warp has 16 x 16 results: one ldmatrix of a and one of b.
 using MmaAtom =
     conditional_t<IS_BF16<In>, SM80_16x8x16_F32BF16BF16F32_TN, SM80_16x8x16_F32F16F16F32_TN>;
 using Mma = decltype(make_tiled_mma(MmaAtom{}, Layout<Shape<Int<WARPS_DOWN>, Int<WARPS_ACROSS>>>{},
@@ -39,7 +39,7 @@ union Shared {
     Element a[STAGES * BLOCK_M * BLOCK_K];
     Element b[STAGES * BLOCK_N * BLOCK_K];
   };
-  Out out[BLOCK_M * BLOCK_N];  // once the K loop is over
+  Out out[BLOCK_M * BLOCK_N];  // once the mainloop is over
 };
 
 // One operand's way from global to shared memory: this thread's share of SIDE rows, by all of K.
@@ -50,18 +50,18 @@ struct Feed {
   int index;  // of this block's tile, among the matrix's rows
 
   template <typename Stage>
-  __device__ void start_copies(Stage stage, int turn) const {
+  __device__ void start_copies(Stage stage, int k_tile) const {
     const auto share = Fetch{}.get_slice(threadIdx.x);
     const auto shape = make_shape(matrix.rows, matrix.cols);
     const auto mine = [&](auto whole) {  // (CHUNK, passes)
-      return share.partition_S(local_tile(whole, TileShape{}, make_coord(index, turn)))(_, _, 0);
+      return share.partition_S(local_tile(whole, TileShape{}, make_coord(index, k_tile)))(_, _, 0);
     };
     const auto data = make_gmem_ptr(reinterpret_cast<const Element*>(matrix.data));
     const Tensor from = mine(make_tensor(data, shape, make_stride(matrix.stride, _1{})));
     Tensor to = share.partition_D(stage)(_, _, 0);
-    if (matrix.holds(index * SIDE, turn * BLOCK_K, SIDE, BLOCK_K)) {
+    if (matrix.holds(index * SIDE, k_tile * BLOCK_K, SIDE, BLOCK_K)) {
       copy(Fetch{}, from, to);
-    } else {  // the rare tile at an edge. Cut up in the same way, this says where each element is.
+    } else {  // the rare tile at an edge. Divided in the same way, this says where each element is.
       const Tensor place = mine(make_identity_tensor(shape));
 #pragma unroll 1
       for (int pass = 0; pass < size<1>(to); ++pass) {
@@ -79,8 +79,8 @@ struct Feed {
 
 // The threads put pairs into a swizzled tile as they hold them, and take chunks out by rows.
 template <typename Accumulator>
-__device__ inline void store_sums(const Accumulator& acc, Out* memory, Matrix<Out> out,
-                                  const Epilogue& epilogue, int top, int left) {
+__device__ inline void store_accumulators(const Accumulator& acc, Out* memory, Matrix<Out> out,
+                                          const Epilogue& epilogue, int top, int left) {
   Tensor tile = make_tensor(make_smem_ptr(memory), SharedLayout<BLOCK_M, BLOCK_N>{});
   const Tensor places = make_identity_tensor(Shape<Int<BLOCK_M>, Int<BLOCK_N>>{});
 
@@ -106,7 +106,7 @@ __device__ inline void store_sums(const Accumulator& acc, Out* memory, Matrix<Ou
 
 // a is M x K, b is given transposed as N x K, and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    cute_gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    cute_ampere_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
   Tensor a_stages = make_tensor(make_smem_ptr(shared.a), SharedLayout<BLOCK_M, BLOCK_K, STAGES>{});
@@ -115,11 +115,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   const int tiles_across = ::ceil_div(out.cols, BLOCK_N);
   const Feed<BLOCK_M> a_feed = {a, int(blockIdx.x) / tiles_across};
   const Feed<BLOCK_N> b_feed = {b, int(blockIdx.x) % tiles_across};
-  const int turns = a.cols ? ::ceil_div(a.cols, BLOCK_K) : 1;
-  const auto start_copies = [&](int stage, int turn) {
-    if (turn < turns) {
-      a_feed.start_copies(a_stages(_, _, stage), turn);
-      b_feed.start_copies(b_stages(_, _, stage), turn);
+  const int k_tiles = a.cols ? ::ceil_div(a.cols, BLOCK_K) : 1;
+  const auto start_copies = [&](int stage, int k_tile) {
+    if (k_tile < k_tiles) {
+      a_feed.start_copies(a_stages(_, _, stage), k_tile);
+      b_feed.start_copies(b_stages(_, _, stage), k_tile);
     }
     cp_async_fence();  // CuTe's name for a commit
   };
@@ -149,23 +149,24 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
   int current = 0;
   load_operands(current, 0);
-  for (int turn = 0; turn < turns; ++turn) {
+  for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
       if (step == STEPS - 1) {  // all that is left of this stage is in registers
         cp_async_wait<STAGES - 2>();
         __syncthreads();  // the next stage is full, and no one still reads this one
-        start_copies(current, turn + STAGES);
+        start_copies(current, k_tile + STAGES);
         current = (current + 1) % STAGES;
       }
-      if (step < STEPS - 1 || turn < turns - 1) {
+      if (step < STEPS - 1 || k_tile < k_tiles - 1) {
         load_operands(current, (step + 1) % STEPS);
       }
-      gemm(Mma{}, a_operands(_, _, step), b_operands(_, _, step), acc);
+      cute_ampere_kernel(Mma{}, a_operands(_, _, step), b_operands(_, _, step), acc);
     }
   }
   cp_async_wait<0>();
   __syncthreads();  // the stages may be reused
 
-  store_sums(acc, shared.out, out, epilogue, a_feed.index * BLOCK_M, b_feed.index * BLOCK_N);
+  store_accumulators(acc, shared.out, out, epilogue, a_feed.index * BLOCK_M,
+                     b_feed.index * BLOCK_N);
 }

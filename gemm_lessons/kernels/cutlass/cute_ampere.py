@@ -29,8 +29,8 @@ class Config(Tiles):
 
 
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
-    ring = config.stages * config.stage_elements(pad=0) * problem.dtype.itemsize
-    shared = max(ring, config.block_m * config.block_n * problem.out.itemsize)
+    stages = config.stages * config.stage_elements(pad=0) * problem.dtype.itemsize
+    shared = max(stages, config.block_m * config.block_n * problem.out.itemsize)
     return tiling.block_per_tile(config, problem, problem.b.T, program, shared)
 
 

@@ -1,6 +1,5 @@
 // multicast, ordered from CUTLASS's catalogue. Nothing here runs on the GPU: it names the parts,
-// and the library puts a kernel together from them. The one function is the host's code to launch
-// it.
+// and the library puts a kernel together from them. The one function launches it from the host.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, CLUSTER, PING_PONG
 #include <cutlass/epilogue/collective/collective_builder.hpp>
 #include <cutlass/gemm/collective/collective_builder.hpp>
@@ -24,7 +23,7 @@ constexpr int CHUNK = 8;  // every row starts on a multiple of this many element
 // Our store_tile: the tree, stmatrix and a TMA store.
 using Epilogue = cutlass::epilogue::collective::CollectiveBuilder<
     Sm90, OpClassTensorOp, TileShape, ClusterShape, cutlass::epilogue::collective::EpilogueTileAuto,
-    float, float,                   // the sums, and the tree's arithmetic
+    float, float,                   // the accumulators, and the tree's arithmetic
     Source, RowMajor, CHUNK,        // a matrix that the tree reads, or void
     Element<Out>, RowMajor, CHUNK,  // the result
     EpilogueSchedule, Tree>::CollectiveOp;
@@ -39,9 +38,10 @@ using Mainloop = cutlass::gemm::collective::CollectiveBuilder<
 // Our __global__ function: the roles, and the tile scheduler. A problem is M, N, K and a batch.
 using Kernel = cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Mainloop, Epilogue,
                                                     cutlass::gemm::PersistentScheduler>;
+struct cutlass_hopper_kernel : Kernel {};  // a profiler shows this name
 
 // Our Python: it encodes the tensor maps, sizes the grid and launches.
-using Device = cutlass::gemm::device::GemmUniversalAdapter<Kernel>;
+using Device = cutlass::gemm::device::GemmUniversalAdapter<cutlass_hopper_kernel>;
 
 template <typename T>
 auto strides(const T& matrix) {  // down, across, and to the next of a batch

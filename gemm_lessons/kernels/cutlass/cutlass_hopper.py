@@ -13,7 +13,7 @@ from gemm_lessons.kernels.requirements import TENSOR_CORES
 from gemm_lessons.models.gpu import HOPPER, Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
-from gemm_lessons.runtime.plan import Field, HostLaunch, Plan, tma_row_stride, zeros
+from gemm_lessons.runtime.plan import Field, HostLaunch, Plan, tma_leading_dimension, zeros
 from gemm_lessons.runtime.program import Program
 from gemm_lessons.runtime.tools import CUTLASS, NVCC
 
@@ -35,7 +35,7 @@ class Config:
         require(self.block_k == BLOCK_K, "`block_k` must be 64.")
         require(
             self.block_m * self.block_n <= heights[0] * 256,
-            "A consumer cannot hold so many sums. Make `block_m` or `block_n` smaller.",
+            "A consumer cannot hold so many accumulators. Make `block_m` or `block_n` smaller.",
         )
         require(self.cluster in (1, 2), "`cluster` must be 1 or 2.")
         require(self.group in (1, 2, 4, 8), "`group` must be 1, 2, 4 or 8.")
@@ -46,7 +46,7 @@ def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Pla
     if k == 0:  # a tensor map cannot be empty, and a sum of zeros is as good as none
         a, w = (zeros((rows, 8), dtype=a.dtype, device=a.device) for rows in (m, n))
     matrices: list[tuple[Field, ...]] = [
-        (x, tma_row_stride(x), *map(np.int32, x.shape)) for x in (a, w, problem.out)
+        (x, tma_leading_dimension(x), *map(np.int32, x.shape)) for x in (a, w, problem.out)
     ]
     # CUTLASS pads both sides of its grid to whole groups, and then computes the padding too.
     down, across = ceil_div(m, config.cluster * config.block_m), ceil_div(n, config.block_n)

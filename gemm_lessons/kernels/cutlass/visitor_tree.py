@@ -44,11 +44,14 @@ def visitor_header(tree: Node, out_dtype: torch.dtype) -> File:
     )
     source, matrix = "void", "{}"
     for _, element, field in sources[:1]:
-        source, matrix = f"Element<{element}>", f"{{elements({field}.data), {field}.row_stride}}"
+        source, matrix = (
+            f"Element<{element}>",
+            f"{{elements({field}.data), {field}.leading_dimension}}",
+        )
     root = len(steps) - 1
     lines = [
         "#pragma once",
-        '#include "visitors.cuh"',
+        '#include "epilogue/visitors.cuh"',
         "",
         *types,
         f"using Tree = Rounded<V{root}>;",

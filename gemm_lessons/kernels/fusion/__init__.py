@@ -1,1 +1,1 @@
-"""Kernels that do more with their sums before these leave the SM."""
+"""Kernels that do more with their accumulators before these leave the SM."""

@@ -1,23 +1,23 @@
-// The sums change lanes before the epilogue and not after it. Each lane then has 8 neighbours in a
-// row, so whatever the epilogue loads or stores moves in whole lines, and a row can be reduced.
+// The accumulators change lanes before the epilogue and not after it. A lane then has 8 neighbours
+// in a row, so the epilogue loads and stores whole lines, and can reduce a row.
 #include "config.cuh"  // In, Out, BLOCK_M/N, WARP_N, GROUP
-#include "block_tile.cuh"
-#include "last_to_arrive.cuh"
+#include "mainloop/block_tile.cuh"
+#include "scheduler/last_to_arrive.cuh"
 
 constexpr int WIDTH = 8;
 constexpr int ROW_LANES = WARP_N / WIDTH;         // the lanes that share a row
 constexpr int PASS_ROWS = WARP_SIZE / ROW_LANES;  // the rows that a warp takes at once
 constexpr int PASSES = FRAGMENT / PASS_ROWS;
 
-// 16 rows of a warp's sums. A chunk of padding after each line of 32 keeps the banks apart.
-struct SumTile {
+// 16 rows of a warp's accumulators. A chunk of padding after each line of 32 keeps the banks apart.
+struct AccTile {
   float data[FRAGMENT][WARP_N + (WARP_N + 31) / 32 * 4];
 
   __device__ float* at(uint32 row, uint32 col) { return &data[row][col + col / 32 * 4]; }
 };
 
 // The warp finishes the 16 rows that start at (top, left).
-__device__ inline void finish_rows(const float (&sums)[ACROSS][FRAGMENT_VALUES], SumTile& tile,
+__device__ inline void finish_rows(const float (&acc)[ACROSS][FRAGMENT_VALUES], AccTile& tile,
                                    Matrix<Out> out, const Epilogue& epilogue, int top, int left) {
   const int lane = threadIdx.x % WARP_SIZE;
 #pragma unroll
@@ -25,7 +25,7 @@ __device__ inline void finish_rows(const float (&sums)[ACROSS][FRAGMENT_VALUES],
 #pragma unroll
     for (int value = 0; value < FRAGMENT_VALUES; value += 2) {
       float* pair = tile.at(fragment_row(lane, value), j * FRAGMENT + fragment_col(lane, value));
-      *reinterpret_cast<float2*>(pair) = {sums[j][value], sums[j][value + 1]};
+      *reinterpret_cast<float2*>(pair) = {acc[j][value], acc[j][value + 1]};
     }
   }
   __syncwarp();
@@ -52,7 +52,8 @@ __device__ inline void finish_rows(const float (&sums)[ACROSS][FRAGMENT_VALUES],
 
 // If the epilogue reduces rows, `arrivals` starts as a zero for each row of tiles.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue, int* arrivals) {
+    fused_epilogue_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue,
+                          int* arrivals) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
@@ -63,7 +64,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   Accumulator acc = {};
   multiply_tile(shared, acc, a, b, corner, 0, a.cols);
 
-  SumTile& own = reinterpret_cast<SumTile*>(shared_bytes)[threadIdx.x / WARP_SIZE];
+  AccTile& own = reinterpret_cast<AccTile*>(shared_bytes)[threadIdx.x / WARP_SIZE];
 #pragma unroll
   for (int i = 0; i < DOWN; ++i) {
     const int top = corner.row + warp_corner().row + i * FRAGMENT;

@@ -20,7 +20,7 @@ class Config(swizzled.Config):
         super().__post_init__()
         require(
             self.block_k <= self.block_n,
-            "`block_k` must be at most `block_n`, which is all of the second product's K.",
+            "`block_k` must be at most `block_n`, which is all of the second GEMM's K.",
         )
 
     def shared_bytes(self, problem: Problem) -> int:

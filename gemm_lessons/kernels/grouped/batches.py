@@ -16,7 +16,7 @@ def batch_header(config: Any, problem: Batched) -> File:
     fields = [f"epilogue.{x.name}_{number}" for number, x in steps if x.op in ("load", "store")]
     lines = [
         "#pragma once",
-        '#include "epilogue.cuh"',
+        '#include "epilogue/epilogue.cuh"',
         "__device__ inline void move_to_matrix(Matrix<Out>& out, Epilogue& epilogue, int matrix) {",
         *(f"  {x}.data = {x}.at(matrix * out.rows, 0);" for x in ("out", *fields)),
         *(f"  {x}.rows = out.rows;" for x in fields),

@@ -2,8 +2,8 @@
 // ragged along the mainloop, where the next group's rows must count as zeros. cp.async can stop at
 // any row, which a fixed tensor map cannot. Both operands are MN-major, so ldmatrix transposes.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, STAGES
-#include "block_tile.cuh"
-#include "offsets.cuh"
+#include "mainloop/block_tile.cuh"
+#include "scheduler/offsets.cuh"
 
 struct RowStage {
   SharedTile<BLOCK_K, BLOCK_M> a;
@@ -33,25 +33,16 @@ __device__ inline void multiply_rows(RowStage* stages, Accumulator& acc, Matrix<
   const auto start_copies = [&](int k_tile) {
     copy_tile<THREADS>(stages[k_tile % STAGES].a, a, begin + k_tile * BLOCK_K, corner.row);
     copy_tile<THREADS>(stages[k_tile % STAGES].b, b, begin + k_tile * BLOCK_K, corner.col);
-    cp_async_commit();
   };
-  for (int k_tile = 0; k_tile < STAGES - 1; ++k_tile) {
-    start_copies(k_tile);
-  }
-  for (int k_tile = 0; k_tile < ceil_div(a.rows - begin, BLOCK_K); ++k_tile) {
-    cp_async_wait<STAGES - 2>();
-    __syncthreads();  // this k-tile's stage is full, and no one still reads the last one's
-    start_copies(k_tile + STAGES - 1);
+  multistage_mainloop(ceil_div(a.rows - begin, BLOCK_K), start_copies, [&](int k_tile) {
     multiply_stage(stages[k_tile % STAGES], acc, threadIdx.x % WARP_SIZE);
-  }
-  cp_async_wait<0>();
-  __syncthreads();  // the stages may be reused
+  });
 }
 
 // a is M x K and b is M x N. out is every group's K x N, one below the other.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, const int* offsets, int groups,
-         Epilogue epilogue) {
+    grouped_wgrad_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, const int* offsets,
+                         int groups, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
 
   const GroupedOrder<GROUP> order = {ceil_div(a.cols, BLOCK_M), ceil_div(b.cols, BLOCK_N)};

@@ -1,9 +1,9 @@
-// Many products in one launch. Each has its own rows of a and of out, and its own b, which may lie
+// Many GEMMs in one launch. Each has its own rows of a and of out, and its own b, which may lie
 // anywhere. Persistent blocks take the tiles of them all from one list.
 #include "config.cuh"  // In, Out
-#include "block_tile.cuh"
+#include "mainloop/block_tile.cuh"
 #include "capacity.cuh"  // MOST_GROUPS
-#include "group_schedule.cuh"
+#include "scheduler/group_schedule.cuh"
 
 struct Weights {
   Matrix<In> of[MOST_GROUPS];
@@ -11,8 +11,8 @@ struct Weights {
 
 // a is M x K, each b is given transposed as N x K, and out is M x N. Group g ends at offsets[g].
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, const __grid_constant__ Weights b, Matrix<Out> out, const int* offsets,
-         int groups, Epilogue epilogue) {
+    pointer_array_kernel(Matrix<In> a, const __grid_constant__ Weights b, Matrix<Out> out,
+                         const int* offsets, int groups, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 

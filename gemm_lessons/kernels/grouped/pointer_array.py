@@ -17,7 +17,7 @@ CAPACITIES = (16, 128, 1024)  # a kernel's arguments may take 32 KB, and a matri
 
 @dataclass(frozen=True)
 class Config(swizzled.Config):
-    group: int = 16  # rows of one product's tiles that are walked together
+    group: int = 16  # rows of one GEMM's tiles that are walked together
 
     def __post_init__(self) -> None:
         super().__post_init__()

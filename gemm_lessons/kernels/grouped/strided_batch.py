@@ -35,8 +35,9 @@ def _for_batches(single: Kernel) -> Kernel:
         arguments = a, b, first_result_argument(problem), epilogue, batch
         return (replace(launch, grid=grid, arguments=arguments),)
 
-    included = single.edit(ENTRY, f'#include "strided_batch.cuh"\n\n{ENTRY}')
-    file = File(f"batched_{single.file.name}", included.edit(PARAMETERS, WITH_A_BATCH).source)
+    included = single.edit(ENTRY, f'#include "scheduler/strided_batch.cuh"\n\n{ENTRY}')
+    renamed = included.edit(f"{single.name}_kernel(", f"batched_{single.name}_kernel(")
+    file = File(f"batched_{single.file.name}", renamed.edit(PARAMETERS, WITH_A_BATCH).source)
     return replace(
         single,
         file=file,

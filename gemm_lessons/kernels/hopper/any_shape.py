@@ -1,4 +1,4 @@
-"""What `flexible` and `skinny` share on the host's side: their arguments, and layers."""
+"""What `flexible` and `skinny` share on the host's side: their arguments, and split-K."""
 
 from dataclasses import replace
 from typing import Any
@@ -31,32 +31,32 @@ def split_k_launches(
     config: Any,
     problem: Matmul,
     program: Program,
-    blocks: int,  # in each layer
+    blocks: int,  # for each split-K slice
     sharers: tuple[int, int] = (1, 1),  # of a and of b
-    splits: int = 1,  # of K, within each layer
+    splits: int = 1,  # of K, within each of those
 ) -> Plan:
     a, b, k = operand_maps(problem, ANY_LAYOUT, (config.block_m, config.block_n), sharers)
-    terms = ceil_div(k, config.layers * splits * BLOCK_K) * BLOCK_K
-    layers = ceil_div(k, splits * terms)  # fewer than were asked for, if K runs out
+    slice_k = ceil_div(k, config.layers * splits * BLOCK_K) * BLOCK_K
+    slices = ceil_div(k, splits * slice_k)  # fewer than were asked for, if K runs out
     out, epilogue = matrix_argument(problem.out), epilogue_argument(problem.epilogue)
     launch = Launch(
         program,
-        grid=(blocks, layers),
+        grid=(blocks, slices),
         block=(config.threads,),
-        arguments=(a, b, out, k, terms, epilogue),
+        arguments=(a, b, out, k, slice_k, epilogue),
         shared_bytes=config.shared_bytes(ANY_LAYOUT.k_major(*problem.operands)),
         dependent=config.dependent_launch,
     )
-    if layers == 1:
+    if slices == 1:
         return (launch,)
 
-    # The same kernel writes fp32 and has no epilogue. add_layers applies the real one.
-    workspace = new_slices(layers, problem)
+    # The same kernel writes fp32 and has no epilogue. reduce_slices applies the real one.
+    workspace = new_slices(slices, problem)
     layout = ANY_LAYOUT.layout_of(*problem.operands)
     plain = config_header(config, problem.dtype, workspace.dtype, **layout), tree_header([PRODUCT])
     _, rows, stride = workspace.shape
-    layer = workspace, stride, np.int32(rows), np.int32(stride)
+    first = workspace, stride, np.int32(rows), np.int32(stride)
     multiply = replace(
-        launch, program=program.with_headers(*plain), arguments=(a, b, layer, k, terms, ())
+        launch, program=program.with_headers(*plain), arguments=(a, b, first, k, slice_k, ())
     )
     return multiply, reduce_slices(workspace, problem, program, config.dependent_launch)

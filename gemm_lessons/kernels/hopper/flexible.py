@@ -35,9 +35,9 @@ class Config:
     cluster_n: int = 1  # blocks side by side, which share a
     group: int = 8  # rows of clusters that are walked together
     defer: bool = True  # whether a tile is stored during the next, where the registers allow
-    layers: int = field(default=1, metadata=LAUNCH_ONLY)  # slices of K, which add_layers adds up
+    layers: int = field(default=1, metadata=LAUNCH_ONLY)  # slices of K, which reduce_slices adds up
     read_once: bool = False  # whether the L2 is told that it need not keep a and b
-    head_start: int = 0  # turns that the L2 fetches before the previous kernel has ended
+    head_start: int = 0  # k-tiles prefetched into the L2 before the previous kernel has ended
     dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
 
     def __post_init__(self) -> None:

@@ -12,28 +12,29 @@ PTX_TYPES = {torch.float16: "f16", torch.bfloat16: "bf16"}
 
 TEMPLATE = """\
 #pragma once
-#include "wgmma.cuh"
+#include "ptx/wgmma.cuh"
 
-// acc = a * b, plus the old acc if `accumulate`. An operand is FLIPPED if it does not run along K.
-template <bool FLIPPED_A = false, bool FLIPPED_B = false>
-__device__ inline void wgmma(float (&acc)[{sums}], uint64 a, uint64 b, bool accumulate) {{
+// acc = a * b, plus the old acc if `accumulate`. An operand is K-major unless it is MN_MAJOR.
+template <bool MN_MAJOR_A = false, bool MN_MAJOR_B = false>
+__device__ inline void wgmma(float (&acc)[{count}], uint64 a, uint64 b, bool accumulate) {{
   asm volatile("{{ .reg .pred accumulate; setp.ne.b32 accumulate, %{accumulate}, 0;"
                "wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{type}.{type} "
                "{{{registers}}}, "
-               "%{a}, %{b}, accumulate, 1, 1, %{flipped_a}, %{flipped_b}; }}"  // 1: not negated
+               "%{a}, %{b}, accumulate, 1, 1, %{major_a}, %{major_b}; }}"  // 1: not negated
                : {operands}
-               : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(FLIPPED_A)), "n"(int(FLIPPED_B)));
+               : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(MN_MAJOR_A)), "n"(int(MN_MAJOR_B)));
 }}
 """
 NARROW_TEMPLATE = """\
 #pragma once
-#include "wgmma.cuh"
+#include "ptx/wgmma.cuh"
 
-using Sum = {sum};
 constexpr int WGMMA_N = {n};
 
-// acc = a * b, plus the old acc if `accumulate`. Both operands must run along K.
-__device__ inline void wgmma(Sum (&acc)[{sums}], uint64 a, uint64 b, bool accumulate) {{
+// acc = a * b, plus the old acc if `accumulate`.
+template <bool MN_MAJOR_A = false, bool MN_MAJOR_B = false>
+__device__ inline void wgmma({acc} (&acc)[{count}], uint64 a, uint64 b, bool accumulate) {{
+  static_assert(!MN_MAJOR_A && !MN_MAJOR_B, "8-bit operands must be K-major");
   asm volatile("{{ .reg .pred accumulate; setp.ne.b32 accumulate, %{accumulate}, 0;"
                "wgmma.mma_async.sync.aligned.m64n{n}k32.{types} "
                "{{{registers}}}, "
@@ -43,25 +44,25 @@ __device__ inline void wgmma(Sum (&acc)[{sums}], uint64 a, uint64 b, bool accumu
 }}
 """
 NARROW = {
-    torch.int8: {"sum": "int", "types": "s32.s8.s8", "signs": ""},
-    FP8: {"sum": "float", "types": "f32.e4m3.e4m3", "signs": ", 1, 1"},
+    torch.int8: {"acc": "int", "types": "s32.s8.s8", "signs": ""},
+    FP8: {"acc": "float", "types": "f32.e4m3.e4m3", "signs": ", 1, 1"},
 }
-INPUTS = ("a", "b", "accumulate", "flipped_a", "flipped_b")
+INPUTS = ("a", "b", "accumulate", "major_a", "major_b")
 INDENT, COLUMNS = " " * 15, 80
 
 
 @cache
 def instruction_header(n: int, dtype: torch.dtype) -> File:
-    sums = n // 2  # 64 × n of them, over 128 threads
-    registers = wrap(", ".join(f"%{i}" for i in range(sums)), COLUMNS)
+    count = n // 2  # 64 × n of them, over 128 threads
+    registers = wrap(", ".join(f"%{i}" for i in range(count)), COLUMNS)
     kind = "r" if dtype == torch.int8 else "f"
-    operands = wrap(", ".join(f'"+{kind}"(acc[{i}])' for i in range(sums)), COLUMNS)
+    operands = wrap(", ".join(f'"+{kind}"(acc[{i}])' for i in range(count)), COLUMNS)
     text = (NARROW_TEMPLATE if dtype in NARROW else TEMPLATE).format(
         n=n,
-        sums=sums,
+        count=count,
         **NARROW.get(dtype) or {"type": PTX_TYPES[dtype]},
         registers=f' "\n{INDENT}"'.join(registers),
         operands=f"\n{INDENT}  ".join(operands),
-        **{name: sums + position for position, name in enumerate(INPUTS)},
+        **{name: count + position for position, name in enumerate(INPUTS)},
     )
     return File("instruction.cuh", text)

@@ -1,15 +1,15 @@
 // A block stays on its SM and computes tile after tile, so its producer can load the next tile
 // while its consumers store this one. They store through shared memory, and leave the rest to TMA.
 #include "config.cuh"  // In, Out, BLOCK_M, BLOCK_N, BLOCK_K, STAGES, GROUP
-#include "dependent_launch.cuh"
-#include "epilogue.cuh"
-#include "fragment.cuh"
+#include "ptx/dependent_launch.cuh"
+#include "epilogue/epilogue.cuh"
+#include "tile/fragment.cuh"
 #include "instruction.cuh"  // wgmma, for this BLOCK_N
-#include "mbarrier.cuh"
-#include "ragged_edge.cuh"
-#include "tile_order.cuh"
-#include "tma.cuh"
-#include "wgmma.cuh"
+#include "ptx/mbarrier.cuh"
+#include "epilogue/ragged_edge.cuh"
+#include "scheduler/tile_order.cuh"
+#include "ptx/tma.cuh"
+#include "ptx/wgmma.cuh"
 
 constexpr int CONSUMERS = BLOCK_M / WGMMA_M;
 constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP_WARPS;
@@ -24,7 +24,7 @@ constexpr int STORE_BUFFERS = 2;                      // one fills while the oth
 
 using Accumulator = float[WGMMA_M * BLOCK_N / WARPGROUP_SIZE];
 
-// Every tile here is swizzled. b is kept transposed, so that its rows run along K as a's do.
+// Every tile here is swizzled. b is kept transposed, so that it is K-major, as a is.
 struct Shared {
   In a[STAGES][BLOCK_M][BLOCK_K];
   In b[STAGES][BLOCK_N][BLOCK_K];
@@ -33,7 +33,7 @@ struct Shared {
   Mbarrier empty[STAGES];  // every consumer warp has finished with the stage
 };
 
-// The tiles of this block. Blocks take turns through the order.
+// The tiles of this block. The order is dealt out to the blocks, a tile at a time.
 struct Schedule {
   GroupedOrder<GROUP> order;
   int index = blockIdx.x;
@@ -50,14 +50,14 @@ struct Schedule {
 };
 
 // One thread starts the loads of a tile, a stage at a time, as stages fall empty.
-__device__ inline void load_tile(Shared& shared, Ring<STAGES>& ring, const TensorMap& a,
+__device__ inline void load_tile(Shared& shared, PipelineState<STAGES>& state, const TensorMap& a,
                                  const TensorMap& b, Tile tile, int K) {
-  for (int k = 0; k < K; k += BLOCK_K, ring.advance()) {
-    Mbarrier& full = shared.full[ring.stage];
-    mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);  // the previous lap's release
+  for (int k = 0; k < K; k += BLOCK_K, state.advance()) {
+    Mbarrier& full = shared.full[state.stage];
+    mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);  // the previous phase's release
     mbarrier_arrive_expect(full, sizeof(shared.a[0]) + sizeof(shared.b[0]));
-    tma_load(shared.a[ring.stage], a, tile.row, k, full);
-    tma_load(shared.b[ring.stage], b, tile.col, k, full);
+    tma_load(shared.a[state.stage], a, tile.row, k, full);
+    tma_load(shared.b[state.stage], b, tile.col, k, full);
   }
 }
 
@@ -70,19 +70,19 @@ __device__ inline void release_stage(Shared& shared, int stage, int lane) {
 
 // A consumer multiplies its 64 rows of a by all of b. One group of WGMMAs is always in flight, so
 // the Tensor Cores have work while the warps wait for the next stage.
-__device__ inline void multiply_tile(Shared& shared, Ring<STAGES>& ring, Accumulator& acc,
+__device__ inline void multiply_tile(Shared& shared, PipelineState<STAGES>& state, Accumulator& acc,
                                      int consumer, int lane, int K) {
   // With more than one way through this loop, ptxas would wait for each WGMMA as it is issued.
   __builtin_assume(K > 0);
   int previous_stage = 0;
 #pragma unroll 1
-  for (int k = 0; k < K; k += BLOCK_K, ring.advance()) {
-    mbarrier_wait(shared.full[ring.stage], ring.parity);
+  for (int k = 0; k < K; k += BLOCK_K, state.advance()) {
+    mbarrier_wait(shared.full[state.stage], state.phase);
     wgmma_fence();
 #pragma unroll
     for (int step = 0; step < BLOCK_K; step += WGMMA_K) {
-      const uint64 a_step = wgmma_descriptor(&shared.a[ring.stage][consumer * WGMMA_M][step]);
-      const uint64 b_step = wgmma_descriptor(&shared.b[ring.stage][0][step]);
+      const uint64 a_step = wgmma_descriptor(&shared.a[state.stage][consumer * WGMMA_M][step]);
+      const uint64 b_step = wgmma_descriptor(&shared.b[state.stage][0][step]);
       wgmma(acc, a_step, b_step, /*accumulate=*/k + step > 0);
     }
     wgmma_commit();
@@ -90,7 +90,7 @@ __device__ inline void multiply_tile(Shared& shared, Ring<STAGES>& ring, Accumul
     if (k > 0) {
       release_stage(shared, previous_stage, lane);
     }
-    previous_stage = ring.stage;
+    previous_stage = state.stage;
   }
   wgmma_wait<0>();
   wgmma_hold(acc);
@@ -113,8 +113,8 @@ __device__ inline void store_tile(Shared& shared, const Accumulator& acc, const 
       float values[FRAGMENT_VALUES];
 #pragma unroll
       for (int i = 0; i < FRAGMENT_VALUES; i += 2) {
-        const float* sums = &acc[col / FRAGMENT * FRAGMENT_VALUES + i];
-        const auto pair = epilogue.visit<2>({sums[0], sums[1]}, row + fragment_row(lane, i),
+        const float* own = &acc[col / FRAGMENT * FRAGMENT_VALUES + i];
+        const auto pair = epilogue.visit<2>({own[0], own[1]}, row + fragment_row(lane, i),
                                             tile.col + col + fragment_col(lane, i));
         values[i] = pair.values[0];
         values[i + 1] = pair.values[1];
@@ -123,7 +123,7 @@ __device__ inline void store_tile(Shared& shared, const Accumulator& acc, const 
     }
     fence_proxy_async();
     __syncwarp();
-    if (edge.cuts(tile.col + box + STORE_N)) {
+    if (edge.crosses(tile.col + box + STORE_N)) {
       edge.store(row, tile.col + box, buffer, lane);
     } else if (lane == 0) {
       tma_store(out, row, tile.col + box, buffer);
@@ -134,9 +134,9 @@ __device__ inline void store_tile(Shared& shared, const Accumulator& acc, const 
 
 // a is M x K, b is given transposed as N x K, and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-         const __grid_constant__ TensorMap out, RaggedEdge<Out> edge, int M, int N, int K,
-         Epilogue epilogue) {
+    persistent_kernel(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
+                      const __grid_constant__ TensorMap out, RaggedEdge<Out> edge, int M, int N,
+                      int K, Epilogue epilogue) {
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
@@ -154,12 +154,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   wait_for_previous_kernel();
   allow_next_kernel();
 
-  Ring<STAGES> ring;
+  PipelineState<STAGES> state;
   if (threadIdx.x < WARPGROUP_SIZE) {
     shrink_registers<PRODUCER_REGISTERS>();
     if (threadIdx.x == 0) {
       for (Schedule tiles(M, N); !tiles.done(); tiles.advance()) {
-        load_tile(shared, ring, a, b, tiles.corner(), K);
+        load_tile(shared, state, a, b, tiles.corner(), K);
       }
     }
   } else {
@@ -169,7 +169,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     Accumulator acc;
     for (Schedule tiles(M, N); !tiles.done(); tiles.advance()) {
       epilogue.prefetch(tiles.corner().col + lane * (BLOCK_N / WARP_SIZE));
-      multiply_tile(shared, ring, acc, warp / WARPGROUP_WARPS, lane, K);
+      multiply_tile(shared, state, acc, warp / WARPGROUP_WARPS, lane, K);
       store_tile(shared, acc, out, edge, epilogue, tiles.corner(), warp, lane);
     }
     tma_store_wait<0>();  // shared memory must outlive the stores that read it

@@ -1,24 +1,23 @@
-// For a result with too few tiles to fill the card. It computes out's transpose, b' a', so that M
+// For a result with too few tiles to fill the GPU. It computes out's transpose, b' a', so that M
 // runs along WGMMA's width and may be as small as 8. The blocks of a cluster split a tile's K, and
-// add up their sums in one another's shared memory.
+// add up their results in one another's shared memory.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, STAGES, CLUSTER, READ_ONCE, TRANSPOSED_A/B
-#include "cluster.cuh"
-#include "dependent_launch.cuh"
-#include "epilogue.cuh"
-#include "fragment.cuh"
-#include "instruction.cuh"  // wgmma, for this BLOCK_M
-#include "mbarrier.cuh"
-#include "operand_tile.cuh"
-#include "tile_order.cuh"
+#include "epilogue/epilogue.cuh"
+#include "mainloop/pipeline.cuh"
+#include "scheduler/tile_order.cuh"
+#include "tile/fragment.cuh"
+#include "tile/operand_tile.cuh"
+
+constexpr CachePolicy POLICY = READ_ONCE ? CachePolicy::EVICT_FIRST : CachePolicy::NORMAL;
 
 constexpr int CONSUMERS = BLOCK_N / WGMMA_M;  // each takes 64 columns of out
 constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP_WARPS;
 constexpr int CONSUMER_THREADS = CONSUMERS * WARPGROUP_SIZE;
 constexpr int THREADS = CONSUMER_THREADS + WARP_SIZE;  // the producer is the one last warp
 
-constexpr int SUMS = WGMMA_M * BLOCK_M / WARPGROUP_SIZE;  // in each thread
-constexpr int WIDTH = 4;                                  // floats in a vector
-using Accumulator = float[SUMS];
+constexpr int ACCUMULATORS = WGMMA_M * BLOCK_M / WARPGROUP_SIZE;  // in each thread
+constexpr int WIDTH = 4;                                          // floats in a vector
+using Accumulator = float[ACCUMULATORS];
 
 struct Shared {
   union {
@@ -26,56 +25,53 @@ struct Shared {
       OperandTile<BLOCK_M, !TRANSPOSED_A> a[STAGES];
       OperandTile<BLOCK_N, TRANSPOSED_B> b[STAGES];
     };
-    float sums[BLOCK_M][BLOCK_N + WIDTH];  // after the K loop; padded against conflicts
+    float partials[BLOCK_M][BLOCK_N + WIDTH];  // after the mainloop; padded against conflicts
   };
   Mbarrier full[STAGES];
   Mbarrier empty[STAGES];
+
+  __device__ Pipeline<> pipeline() { return {full, empty}; }
 };
 
-__device__ inline void load_slice(Shared& shared, Source<1> a, Source<1> b, Tile tile, int begin,
-                                  int turns) {
-  Ring<STAGES> ring;
-  for (int turn = begin; turn < begin + turns; ++turn, ring.advance()) {
-    Mbarrier& full = shared.full[ring.stage];
-    mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);
+__device__ inline void load_slice(Shared& shared, Source<1, POLICY> a, Source<1, POLICY> b,
+                                  Tile tile, int begin, int k_tiles) {
+  State state;
+  for (int k_tile = begin; k_tile < begin + k_tiles; ++k_tile, state.advance()) {
+    Mbarrier& full = shared.full[state.stage];
+    shared.pipeline().producer_acquire(state);
     mbarrier_arrive_expect(full, sizeof(shared.a[0]) + sizeof(shared.b[0]));
-    shared.b[ring.stage].load(b, tile.col, turn * BLOCK_K, full);
-    shared.a[ring.stage].load(a, tile.row, turn * BLOCK_K, full);
+    shared.b[state.stage].load(b, tile.col, k_tile * BLOCK_K, full);
+    shared.a[state.stage].load(a, tile.row, k_tile * BLOCK_K, full);
   }
 }
 
 // b is WGMMA's first operand here, and a its second.
 __device__ inline void multiply_slice(Shared& shared, Accumulator& acc, int consumer, int lane,
-                                      int turns) {
-  Ring<STAGES> ring;
-  int previous_stage = 0;
-  for (int turn = 0; turn < turns; ++turn, ring.advance()) {
-    mbarrier_wait(shared.full[ring.stage], ring.parity);
-    wgmma_fence();
-#pragma unroll
-    for (int step = 0; step < BLOCK_K; step += WGMMA_K) {
-      const uint64 b_step = shared.b[ring.stage].descriptor(consumer * WGMMA_M, step);
-      const uint64 a_step = shared.a[ring.stage].descriptor(0, step);
-      wgmma<!TRANSPOSED_B, TRANSPOSED_A>(acc, b_step, a_step, /*accumulate=*/true);
+                                      int k_tiles) {
+  State state;
+  int previous = 0;
+  for (int k_tile = 0; k_tile < k_tiles; ++k_tile, state.advance()) {
+    multiply_k_tile(shared.pipeline(), state, [&](int stage, int k) {
+      multiply_step(acc, shared.b[stage], consumer * WGMMA_M, shared.a[stage], k,
+                    /*accumulate=*/true);
+    });
+    if (k_tile > 0) {
+      shared.pipeline().consumer_release(previous, lane);
     }
-    wgmma_commit();
-    wgmma_wait<1>();
-    if (turn > 0 && lane == 0) {
-      mbarrier_arrive(shared.empty[previous_stage]);
-    }
-    previous_stage = ring.stage;
+    previous = state.stage;
   }
   wgmma_wait<0>();
   wgmma_hold(acc);
 }
 
 // The accumulator's rows are out's columns. This turns the tile the right way round.
-__device__ inline void publish_sums(Shared& shared, const Accumulator& acc, int warp, int lane) {
+__device__ inline void publish_partials(Shared& shared, const Accumulator& acc, int warp,
+                                        int lane) {
 #pragma unroll
-  for (int i = 0; i < SUMS; ++i) {
+  for (int i = 0; i < ACCUMULATORS; ++i) {
     const int row = i / FRAGMENT_VALUES * FRAGMENT + fragment_col(lane, i % FRAGMENT_VALUES);
     const int col = warp * FRAGMENT + fragment_row(lane, i % FRAGMENT_VALUES);
-    shared.sums[row][col] = acc[i];
+    shared.partials[row][col] = acc[i];
   }
   if constexpr (CLUSTER > 1) {
     fence_shared_for_cluster();
@@ -97,7 +93,7 @@ __device__ inline void store_share(Shared& shared, Matrix<Out> out, const Epilog
 #pragma unroll
   for (int pass = 0; pass < PASSES; ++pass) {
     const auto [row, col] = vector_at(pass);
-    const float* own = &shared.sums[min(row, BLOCK_M - 1)][col];
+    const float* own = &shared.partials[min(row, BLOCK_M - 1)][col];
 #pragma unroll
     for (int rank = 0; rank < CLUSTER; ++rank) {  // in the order of K, so the bits never vary
       const float4 part =
@@ -118,18 +114,19 @@ __device__ inline void store_share(Shared& shared, Matrix<Out> out, const Epilog
   }
 }
 
-// Each block sums `terms` terms of K, if so many are left. A row of the grid has a layer of `out`.
+// Each block takes `slice_k` elements along K, if so many are left. A row of the grid is a split-K
+// slice, with its own matrix in `out`.
 extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
-    gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, Matrix<Out> out,
-         int K, int terms, Epilogue epilogue) {
+    skinny_kernel(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
+                  Matrix<Out> out, int K, int slice_k, Epilogue epilogue) {
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
   const int tiles_down = ceil_div(out.rows, BLOCK_M);
   const int index = blockIdx.x / CLUSTER;
   const Tile tile = {index % tiles_down * BLOCK_M, index / tiles_down * BLOCK_N};
-  const int begin = (blockIdx.y * CLUSTER + cluster_rank()) * (terms / BLOCK_K);
-  const int turns = min(terms / BLOCK_K, ceil_div(K, BLOCK_K) - begin);
+  const int begin = (blockIdx.y * CLUSTER + cluster_rank()) * (slice_k / BLOCK_K);
+  const int k_tiles = min(slice_k / BLOCK_K, ceil_div(K, BLOCK_K) - begin);
   const int warp = uniform(threadIdx.x / WARP_SIZE);
   const int lane = threadIdx.x % WARP_SIZE;
   const bool is_consumer = warp < CONSUMER_WARPS;
@@ -137,29 +134,22 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
   if (threadIdx.x == CONSUMER_THREADS) {
     tma_prefetch(a);
     tma_prefetch(b);
-    for (int turn = begin; turn < begin + min(turns, HEAD_START); ++turn) {
-      shared.b[0].prefetch({b}, tile.col, turn * BLOCK_K);
-      shared.a[0].prefetch({a}, tile.row, turn * BLOCK_K);
+    for (int k_tile = begin; k_tile < begin + min(k_tiles, HEAD_START); ++k_tile) {
+      shared.b[0].prefetch({b}, tile.col, k_tile * BLOCK_K);
+      shared.a[0].prefetch({a}, tile.row, k_tile * BLOCK_K);
     }
   }
-  if (threadIdx.x < STAGES) {
-    mbarrier_init(shared.full[threadIdx.x], 1);
-    mbarrier_init(shared.empty[threadIdx.x], CONSUMER_WARPS);
-    fence_mbarrier_init();
-  }
-  __syncthreads();
-  wait_for_previous_kernel();
-  allow_next_kernel();
+  shared.pipeline().set_up(CONSUMER_WARPS);
 
   Accumulator acc = {};
   if (is_consumer) {
-    multiply_slice(shared, acc, warp / WARPGROUP_WARPS, lane, turns);
+    multiply_slice(shared, acc, warp / WARPGROUP_WARPS, lane, k_tiles);
   } else if (lane == 0) {
-    load_slice(shared, {a}, {b}, tile, begin, turns);
+    load_slice(shared, {a}, {b}, tile, begin, k_tiles);
   }
   __syncthreads();  // the stages may be reused
   if (is_consumer) {
-    publish_sums(shared, acc, warp, lane);
+    publish_partials(shared, acc, warp, lane);
   }
   CLUSTER > 1 ? cluster_sync() : __syncthreads();
 
@@ -168,6 +158,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
     store_share(shared, out, epilogue, tile);
   }
   if constexpr (CLUSTER > 1) {
-    cluster_sync();  // no block exits while another still reads its sums
+    cluster_sync();  // no block exits while another still reads its partials
   }
 }

@@ -30,10 +30,10 @@ class Config:
     block_n: int = 128
     block_k: int = 64
     stages: int = 6
-    cluster: int = 2  # blocks that split a tile's K, and add up their sums themselves
-    layers: int = field(default=1, metadata=LAUNCH_ONLY)  # clusters that do; add_layers adds those
+    cluster: int = 2  # blocks that split a tile's K, and add up their results themselves
+    layers: int = field(default=1, metadata=LAUNCH_ONLY)  # clusters that do; for reduce_slices
     read_once: bool = False  # whether the L2 is told that it need not keep a and b
-    head_start: int = 0  # turns that the L2 fetches before the previous kernel has ended
+    head_start: int = 0  # k-tiles prefetched into the L2 before the previous kernel has ended
     dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
 
     def __post_init__(self) -> None:
@@ -48,8 +48,8 @@ class Config:
 
     def shared_bytes(self, k_major: tuple[bool, bool]) -> int:
         stages = self.stages * stage_bytes(self.block_m, self.block_n, k_major)
-        sums = self.block_m * (self.block_n + WIDTH) * torch.float32.itemsize
-        return max(stages, sums) + self.stages * 2 * MBARRIER_BYTES
+        partials = self.block_m * (self.block_n + WIDTH) * torch.float32.itemsize
+        return max(stages, partials) + self.stages * 2 * MBARRIER_BYTES
 
 
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:

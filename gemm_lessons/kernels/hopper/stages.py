@@ -17,13 +17,13 @@ MBARRIER_BYTES = 8
 
 
 def check_stages(block_k: int, stages: int, itemsize: int = 2) -> None:
-    terms = SWIZZLE_BYTES // itemsize
-    require(block_k == terms, f"`block_k` must be {terms}: a row is one 128-byte swizzle wide.")
+    row = SWIZZLE_BYTES // itemsize
+    require(block_k == row, f"`block_k` must be {row}: a row is one 128-byte swizzle wide.")
     require(stages >= 2, "`stages` must be at least 2: a consumer holds two at a time.")
 
 
 def stage_bytes(block_m: int, block_n: int, k_major: tuple[bool, bool] = (True, True)) -> int:
-    """An operand that does not run along K comes in whole boxes."""
+    """An MN-major operand comes in whole boxes."""
     sides = zip((block_m, block_n), k_major, strict=True)
     return sum(side if along else round_up(side, BLOCK_K) for side, along in sides) * SWIZZLE_BYTES
 

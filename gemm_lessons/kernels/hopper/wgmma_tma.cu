@@ -1,20 +1,20 @@
 // The threads no longer move or multiply anything themselves. One of them has TMA copy whole tiles,
 // and each warpgroup starts WGMMAs, which read those tiles where they lie.
 #include "config.cuh"  // In, Out, BLOCK_M, BLOCK_N, BLOCK_K, STAGES, GROUP
-#include "epilogue.cuh"
-#include "fragment.cuh"
+#include "epilogue/epilogue.cuh"
+#include "tile/fragment.cuh"
 #include "instruction.cuh"  // wgmma, for this BLOCK_N
-#include "mbarrier.cuh"
-#include "tile_order.cuh"
-#include "tma.cuh"
-#include "wgmma.cuh"
+#include "ptx/mbarrier.cuh"
+#include "scheduler/tile_order.cuh"
+#include "ptx/tma.cuh"
+#include "ptx/wgmma.cuh"
 
 constexpr int WARPGROUPS = BLOCK_M / WGMMA_M;
 constexpr int THREADS = WARPGROUPS * WARPGROUP_SIZE;
 
 using Accumulator = float[WGMMA_M * BLOCK_N / WARPGROUP_SIZE];
 
-// Every tile here is swizzled. b is kept transposed, so that its rows run along K as a's do.
+// Every tile here is swizzled. b is kept transposed, so that it is K-major, as a is.
 struct Shared {
   In a[STAGES][BLOCK_M][BLOCK_K];
   In b[STAGES][BLOCK_N][BLOCK_K];
@@ -38,20 +38,20 @@ __device__ inline void multiply_tile(Shared& shared, Accumulator& acc, const Ten
   for (int stage = 0; stage < STAGES; ++stage) {
     load_stage(shared, stage, a, b, tile, stage * BLOCK_K, K);
   }
-  Ring<STAGES> ring;
-  for (int k = 0; k < K; k += BLOCK_K, ring.advance()) {
-    mbarrier_wait(shared.full[ring.stage], ring.parity);
+  PipelineState<STAGES> state;
+  for (int k = 0; k < K; k += BLOCK_K, state.advance()) {
+    mbarrier_wait(shared.full[state.stage], state.phase);
     wgmma_fence();
 #pragma unroll
     for (int step = 0; step < BLOCK_K; step += WGMMA_K) {
-      const uint64 a_step = wgmma_descriptor(&shared.a[ring.stage][warpgroup * WGMMA_M][step]);
-      const uint64 b_step = wgmma_descriptor(&shared.b[ring.stage][0][step]);
+      const uint64 a_step = wgmma_descriptor(&shared.a[state.stage][warpgroup * WGMMA_M][step]);
+      const uint64 b_step = wgmma_descriptor(&shared.b[state.stage][0][step]);
       wgmma(acc, a_step, b_step, /*accumulate=*/k + step > 0);
     }
     wgmma_commit();
     wgmma_wait<0>();
     __syncthreads();  // every warpgroup has finished reading the stage
-    load_stage(shared, ring.stage, a, b, tile, k + STAGES * BLOCK_K, K);
+    load_stage(shared, state.stage, a, b, tile, k + STAGES * BLOCK_K, K);
   }
   wgmma_hold(acc);
 }
@@ -70,8 +70,8 @@ __device__ inline void store_tile(const Accumulator& acc, Matrix<Out> out, const
 
 // a is M x K, b is given transposed as N x K, and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, Matrix<Out> out,
-         int K, Epilogue epilogue) {
+    wgmma_tma_kernel(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
+                     Matrix<Out> out, int K, Epilogue epilogue) {
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 

@@ -17,6 +17,18 @@ constexpr bool IS_BF16 = false;
 template <>
 constexpr bool IS_BF16<__nv_bfloat16> = true;
 
+// The Tensor Cores accumulate floats in fp32, and 8-bit integers in int32.
+template <typename T>
+struct Accumulates {
+  using type = float;
+};
+template <>
+struct Accumulates<signed char> {
+  using type = int;
+};
+template <typename T>
+using AccumulatorFor = typename Accumulates<T>::type;
+
 // The number of pieces of `size` that it takes to cover `total`.
 __device__ constexpr int ceil_div(int total, int size) {
   return (total + size - 1) / size;

@@ -12,12 +12,12 @@ from gemm_lessons.problems.scaled import Scaled
 from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import Program
 
-PARTIAL_N = 128  # the widest partial sums that fit in registers beside the totals
+PARTIAL_N = 128  # the widest partial accumulators that fit in registers beside the totals
 
 
 @dataclass(frozen=True)
 class Config(int8_hopper.Config):
-    promote: bool = True  # whether each stage's sums are added up on the CUDA cores
+    promote: bool = True  # whether each k-tile's results are added up on the CUDA cores
 
     @property
     def requirements(self) -> Requirements:

@@ -1,67 +1,26 @@
 // swizzled, for 8-bit integers. Copies and ldmatrix move the same bytes as before, but those bytes
-// are twice as many terms of K. The sums are 32-bit integers, and exact.
+// are twice as many elements along K. The accumulators are 32-bit integers, and exact.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, WARP_M/N, STAGES
-#include "round_sums.cuh"
+#include "mainloop/block_tile.cuh"
 #if __CUDA_ARCH__ >= 800
-#include "cp_async.cuh"
-#include "mma_int8.cuh"
-#else
-#include "turing.cuh"
+#include "ptx/mma_int8.cuh"
 #endif
 
-constexpr int WARPS_ACROSS = BLOCK_N / WARP_N;
-constexpr int WARPS = BLOCK_M / WARP_M * WARPS_ACROSS;
-constexpr int THREADS = WARPS * WARP_SIZE;
-constexpr int DOWN = WARP_M / FRAGMENT;  // a warp's fragments
-constexpr int ACROSS = WARP_N / FRAGMENT;
-constexpr int MMA_K = 2 * CHUNK_BYTES;
-constexpr int STEPS = BLOCK_K / MMA_K;  // of K, in one stage
-
-using Accumulator = int[DOWN][ACROSS][FRAGMENT_VALUES];
-
-// The 32 banks are 8 chunks wide. Each line of 8 chunks is shuffled by its own key, so that the
-// same column of 8 neighbouring rows falls in 8 different chunks of the banks.
-template <int ROWS, int COLS, typename T = In>
-struct SharedTile {
-  static constexpr int HEIGHT = ROWS;
-  static constexpr int WIDTH = COLS;
-  static constexpr int CHUNK = CHUNK_BYTES / sizeof(T);
-  static constexpr int KEYS = COLS / CHUNK < 8 ? COLS / CHUNK : 8;  // short rows share a line
-  T data[ROWS][COLS];
-
-  __device__ T* at(uint32 row, uint32 col) {
-    const uint32 key = row / (8 / KEYS) % KEYS;
-    return &data[row][col ^ (key * CHUNK)];
-  }
-};
-
-// b must be given transposed: ldmatrix can transpose only 16-bit values.
-struct Stage {
-  SharedTile<BLOCK_M, BLOCK_K> a;
-  SharedTile<BLOCK_N, BLOCK_K> b;
-};
-
-using OutTile = SharedTile<FRAGMENT, WARP_N, Out>;
-
-union Shared {
-  Stage stages[STAGES];
-  OutTile out[WARPS];  // once the K loop is over
-};
-
-// What a warp multiplies in one step.
-struct Operands {
+// What a warp multiplies in one step. b must be K-major: ldmatrix transposes only 16-bit values.
+struct IntegerOperands {
   Operand a[DOWN];
   Operand b[ACROSS];
 
-  __device__ void load(Stage& stage, int warp_row, int warp_col, int k, int lane) {
+  __device__ void load(Stage& stage, int k) {
+    const int lane = threadIdx.x % WARP_SIZE;
 #pragma unroll
     for (int i = 0; i < DOWN; ++i) {
-      const int row = warp_row + i * FRAGMENT + lane % 16;
+      const int row = warp_corner().row + i * FRAGMENT + lane % 16;
       ldmatrix(a[i], stage.a.at(row, k + lane / 16 * CHUNK_BYTES));
     }
 #pragma unroll
     for (int j = 0; j < ACROSS; ++j) {
-      const int col = warp_col + j * FRAGMENT + lane % 8 + lane / 16 * 8;
+      const int col = warp_corner().col + j * FRAGMENT + lane % 8 + lane / 16 * 8;
       ldmatrix(b[j], stage.b.at(col, k + lane / 8 % 2 * CHUNK_BYTES));
     }
   }
@@ -78,37 +37,9 @@ struct Operands {
   }
 };
 
-// The warp gathers 16 rows at a time in its own tile. Its lanes put pairs in, and take chunks out.
-__device__ inline void store_sums(const Accumulator& acc, OutTile& tile, Matrix<Out> out,
-                                  const Epilogue& epilogue, int top, int left, int lane) {
-  constexpr int CHUNK = OutTile::CHUNK;
-#pragma unroll
-  for (int i = 0; i < DOWN; ++i, top += FRAGMENT) {
-#pragma unroll
-    for (int j = 0; j < ACROSS; ++j) {
-#pragma unroll
-      for (int value = 0; value < FRAGMENT_VALUES; value += 2) {
-        const int row = fragment_row(lane, value);
-        const int col = j * FRAGMENT + fragment_col(lane, value);
-        const auto pair = round_sums(epilogue, &acc[i][j][value], top + row, left + col);
-        *reinterpret_cast<Vector<Out, 2>*>(tile.at(row, col)) = pair;
-      }
-    }
-    __syncwarp();
-#pragma unroll
-    for (int first = 0; first < FRAGMENT * WARP_N; first += WARP_SIZE * CHUNK) {
-      const int row = (first + lane * CHUNK) / WARP_N;
-      const int col = (first + lane * CHUNK) % WARP_N;
-      const auto chunk = *reinterpret_cast<Vector<Out, CHUNK>*>(tile.at(row, col));
-      out.store(top + row, left + col, chunk);
-    }
-    __syncwarp();
-  }
-}
-
 // a is M x K, b is given transposed as N x K, and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    int8_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
@@ -116,43 +47,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   const int tile_row = blockIdx.x / tiles_across * BLOCK_M;
   const int tile_col = blockIdx.x % tiles_across * BLOCK_N;
 
-  const int warp = threadIdx.x / WARP_SIZE;
-  const int lane = threadIdx.x % WARP_SIZE;
-  const int warp_row = warp / WARPS_ACROSS * WARP_M;
-  const int warp_col = warp % WARPS_ACROSS * WARP_N;
-
-  // One group for each tile of K. A tile past the end of K reads nothing, but is still counted.
-  const auto start_copies = [&](Stage& stage, int tile_k) {
-    copy_tile<THREADS>(stage.a, a, tile_row, tile_k);
-    copy_tile<THREADS>(stage.b, b, tile_col, tile_k);
-    cp_async_commit();
-  };
-  for (int stage = 0; stage < STAGES; ++stage) {
-    start_copies(shared.stages[stage], stage * BLOCK_K);
-  }
-  cp_async_wait<STAGES - 1>();
-  __syncthreads();  // the first stage is full
-
   Accumulator acc = {};
-  Operands operands[2];
-  int current = 0;
-  operands[0].load(shared.stages[current], warp_row, warp_col, 0, lane);
-  for (int tile_k = 0; tile_k < a.cols; tile_k += BLOCK_K) {
-#pragma unroll
-    for (int step = 0; step < STEPS; ++step) {
-      if (step == STEPS - 1) {  // all that is left of this stage is in registers
-        cp_async_wait<STAGES - 2>();
-        __syncthreads();  // the next stage is full, and no one still reads this one
-        start_copies(shared.stages[current], tile_k + STAGES * BLOCK_K);
-        current = (current + 1) % STAGES;
-      }
-      const int next = (step + 1) % STEPS;
-      operands[next % 2].load(shared.stages[current], warp_row, warp_col, next * MMA_K, lane);
-      operands[step % 2].multiply(acc);
-    }
-  }
-  cp_async_wait<0>();
-  __syncthreads();  // the stages may be reused
-
-  store_sums(acc, shared.out[warp], out, epilogue, tile_row + warp_row, tile_col + warp_col, lane);
+  multiply_tile<IntegerOperands>(shared, acc, a, b, {tile_row, tile_col}, 0, a.cols);
+  store_tile(shared, acc, out, epilogue, {tile_row, tile_col});
 }

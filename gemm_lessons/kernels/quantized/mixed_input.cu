@@ -1,8 +1,8 @@
 // 16-bit activations times weights of 4 or 8 bits. The weights stay narrow all the way to the
-// registers, so that there are fewer bytes to move, and are widened just before the mma.
+// registers, so that there are fewer bytes to move, and are dequantized just before the mma.
 #include "config.cuh"  // In, Out, BITS, BLOCK_M/N/K, WARP_M/N, STAGES
-#include "block_tile.cuh"
-#include "widen.cuh"
+#include "mainloop/block_tile.cuh"
+#include "ptx/dequantize.cuh"
 
 using Byte = unsigned char;
 constexpr int PER_BYTE = 8 / BITS;
@@ -26,8 +26,8 @@ struct MixedStage {
   SharedTile<BLOCK_N, BLOCK_K / PER_BYTE, Byte> b;
 };
 
-// A lane's word holds neighbours along K, which are not the terms that mma expects of that lane.
-// But a sum may be taken in any order, so the lane simply loads the same terms of a.
+// A lane's word holds neighbours along K, which are not the elements that mma expects of that lane.
+// But a sum may be taken in any order, so the lane simply loads the same elements of a.
 __device__ inline void multiply_round(MixedStage& stage, Accumulator& acc, int k, int lane) {
   Operand words[ACROSS];  // for each half of a fragment's columns, one word from each chunk
 #pragma unroll
@@ -50,8 +50,8 @@ __device__ inline void multiply_round(MixedStage& stage, Accumulator& acc, int k
       for (int j = 0; j < ACROSS; ++j) {
         const uint32 left = words[j][chunk];
         const uint32 right = words[j][2 + chunk];
-        const Operand b = {widen_pair(left, pair), widen_pair(left, pair + 1),
-                           widen_pair(right, pair), widen_pair(right, pair + 1)};
+        const Operand b = {dequantize_pair(left, pair), dequantize_pair(left, pair + 1),
+                           dequantize_pair(right, pair), dequantize_pair(right, pair + 1)};
 #pragma unroll
         for (int i = 0; i < DOWN; ++i) {
           const auto& [upper, lower] = runs[i];
@@ -67,33 +67,23 @@ __device__ inline void multiply_round(MixedStage& stage, Accumulator& acc, int k
 // a is M x K, b has a row of bytes for each of the N columns, and out is M x N. The weights' scales
 // are in the epilogue.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<Byte> b, Matrix<Out> out, Epilogue epilogue) {
+    mixed_input_kernel(Matrix<In> a, Matrix<Byte> b, Matrix<Out> out, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   MixedStage* stages = reinterpret_cast<MixedStage*>(shared_bytes);
 
   const GroupedOrder<GROUP> order = {ceil_div(out.rows, BLOCK_M), ceil_div(out.cols, BLOCK_N)};
   const Tile corner = {order[blockIdx.x].row * BLOCK_M, order[blockIdx.x].col * BLOCK_N};
-  const auto start_copies = [&](int turn) {
-    copy_tile<THREADS>(stages[turn % STAGES].b, b, corner.col, turn * (BLOCK_K / PER_BYTE));
-    copy_tile<THREADS>(stages[turn % STAGES].a, a, corner.row, turn * BLOCK_K);
-    cp_async_commit();
+  const auto start_copies = [&](int k_tile) {
+    copy_tile<THREADS>(stages[k_tile % STAGES].b, b, corner.col, k_tile * (BLOCK_K / PER_BYTE));
+    copy_tile<THREADS>(stages[k_tile % STAGES].a, a, corner.row, k_tile * BLOCK_K);
   };
-  for (int turn = 0; turn < STAGES - 1; ++turn) {
-    start_copies(turn);
-  }
-
   Accumulator acc = {};
-  for (int turn = 0; turn < ceil_div(a.cols, BLOCK_K); ++turn) {
-    cp_async_wait<STAGES - 2>();
-    __syncthreads();  // this turn's stage is full, and no one still reads the last turn's
-    start_copies(turn + STAGES - 1);
+  multistage_mainloop(ceil_div(a.cols, BLOCK_K), start_copies, [&](int k_tile) {
 #pragma unroll
     for (int k = 0; k < BLOCK_K; k += ROUND_K) {
-      multiply_round(stages[turn % STAGES], acc, k, threadIdx.x % WARP_SIZE);
+      multiply_round(stages[k_tile % STAGES], acc, k, threadIdx.x % WARP_SIZE);
     }
-  }
-  cp_async_wait<0>();
-  __syncthreads();  // the stages may be reused
+  });
 
   store_tile(*reinterpret_cast<Shared*>(shared_bytes), acc, out, epilogue, corner);
 }

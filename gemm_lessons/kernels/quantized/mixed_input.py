@@ -51,7 +51,7 @@ class Config(swizzled.Config):
     def weight_bytes(self) -> int:
         return self.block_n * self.block_k * self.bits // 8
 
-    def ring_bytes(self, itemsize: int) -> int:
+    def stages_bytes(self, itemsize: int) -> int:
         return self.stages * (self.block_m * self.block_k * itemsize + self.weight_bytes)
 
 

@@ -1,12 +1,12 @@
-// a has two zeros in every four terms, and comes without them. Its metadata says where the other
+// a has two zeros in every four elements, and comes without them. Its metadata says where the other
 // two belong, and mma.sp uses that to pick their partners out of b.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, WARP_M/N, STAGES, GROUP
-#include "block_tile.cuh"
-#include "mma_sparse.cuh"
-#include "wgmma.cuh"  // uniform
+#include "mainloop/block_tile.cuh"
+#include "ptx/mma_sparse.cuh"
+#include "ptx/wgmma.cuh"  // uniform
 
-constexpr int SPARSE_K = 32;           // the terms of one mma.sp
-constexpr int PIECE_K = 2 * SPARSE_K;  // 16 rows of so many terms have one word for each lane
+constexpr int SPARSE_K = 32;           // the K of one mma.sp
+constexpr int PIECE_K = 2 * SPARSE_K;  // 16 rows of so many elements have one word for each lane
 
 struct SparseStage {
   SharedTile<BLOCK_M, BLOCK_K / 2> values;
@@ -44,7 +44,7 @@ struct SparseOperands {
     ldmatrix(b[j], stage.b.at(warp_corner().col + j * 8 + lane % 8, k + lane / 8 * 8));
   }
 
-  // Multiplies these, and loads the next step's from `k`. With twice the terms, there is no room
+  // Multiplies these, and loads the next step's from `k`. With twice the K, there is no room
   // for two sets of b, so each of its operands is replaced as soon as it has been used.
   template <int HALF>
   __device__ void step(Accumulator& acc, Metadata metadata, SparseStage& stage, int k, int lane) {
@@ -63,26 +63,21 @@ struct SparseOperands {
 
 // values is M x K/2, b is given transposed as N x K, and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> values, Matrix<uint32> metadata, Matrix<In> b, Matrix<Out> out,
-         Epilogue epilogue) {
+    sparse_kernel(Matrix<In> values, Matrix<uint32> metadata, Matrix<In> b, Matrix<Out> out,
+                  Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   SparseStage* stages = reinterpret_cast<SparseStage*>(shared_bytes);
 
   const GroupedOrder<GROUP> order = {ceil_div(out.rows, BLOCK_M), ceil_div(out.cols, BLOCK_N)};
   const Tile corner = {order[blockIdx.x].row * BLOCK_M, order[blockIdx.x].col * BLOCK_N};
-  const auto start_copies = [&](SparseStage& stage, int tile_k) {
-    copy_tile<THREADS>(stage.values, values, corner.row, tile_k / 2);
-    copy_tile<THREADS>(stage.b, b, corner.col, tile_k);
-    cp_async_commit();
+  const auto start_copies = [&](int stage, int tile_k) {
+    copy_tile<THREADS>(stages[stage].values, values, corner.row, tile_k / 2);
+    copy_tile<THREADS>(stages[stage].b, b, corner.col, tile_k);
   };
-  for (int stage = 0; stage < STAGES; ++stage) {
-    start_copies(stages[stage], stage * BLOCK_K);
-  }
   const int lane = threadIdx.x % WARP_SIZE;
   const int top = uniform(corner.row + warp_corner().row);  // registers are short
   Metadata next(metadata, top, 0, lane);
-  cp_async_wait<STAGES - 1>();
-  __syncthreads();  // the first stage is full
+  fill_stages([&](int stage) { start_copies(stage, stage * BLOCK_K); });
 
   Accumulator acc = {};
   SparseOperands operands;
@@ -93,22 +88,20 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     operands.load_columns(j, stages[current], 0, lane);
   }
   for (int tile_k = 0; tile_k < b.cols; tile_k += BLOCK_K) {
-#pragma unroll
-    for (int k = 0; k < BLOCK_K; k += PIECE_K) {
-      const Metadata piece = next;
-      next = Metadata(metadata, top, tile_k + k + PIECE_K, lane);
-      operands.step<0>(acc, piece, stages[current], k + SPARSE_K, lane);
-      if (k + PIECE_K == BLOCK_K) {  // all that is left of this stage is in registers
-        cp_async_wait<STAGES - 2>();
-        __syncthreads();  // the next stage is full, and no one still reads this one
-        start_copies(stages[current], tile_k + STAGES * BLOCK_K);
-        current = (current + 1) % STAGES;
+    Metadata piece = next;
+    const auto refill = [&](int stage) { start_copies(stage, tile_k + STAGES * BLOCK_K); };
+    pipelined_k_tile<BLOCK_K / SPARSE_K>(current, refill, [&](int step) {
+      const int next_k = (step + 1) * SPARSE_K % BLOCK_K;
+      if (step % 2 == 0) {
+        piece = next;
+        next = Metadata(metadata, top, tile_k + step * SPARSE_K + PIECE_K, lane);
+        operands.step<0>(acc, piece, stages[current], next_k, lane);
+      } else {
+        operands.step<1>(acc, piece, stages[current], next_k, lane);
       }
-      operands.step<1>(acc, piece, stages[current], (k + PIECE_K) % BLOCK_K, lane);
-    }
+    });
   }
-  cp_async_wait<0>();
-  __syncthreads();  // the stages may be reused
+  drain_stages();
 
   store_tile(*reinterpret_cast<Shared*>(shared_bytes), acc, out, epilogue, corner);
 }

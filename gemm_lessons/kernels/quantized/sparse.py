@@ -29,12 +29,12 @@ class Config(swizzled.Config):
             f"A stage has too few values for {self.threads} threads. Make `block_k` larger.",
         )
 
-    def ring_bytes(self, itemsize: int) -> int:
+    def stages_bytes(self, itemsize: int) -> int:
         return self.stages * (self.block_m // 2 + self.block_n) * self.block_k * itemsize
 
 
 def launches(config: Config, problem: Sparse, program: Program, gpu: Gpu) -> Plan:
-    # With no terms there is no metadata either, but the kernel loads some before it finds out.
+    # With a K of 0 there is no metadata either, but the kernel loads some before it finds out.
     metadata = problem.metadata
     if problem.shape.k == 0:
         metadata = zeros((1, WARP_SIZE), dtype=metadata.dtype, device=problem.device)

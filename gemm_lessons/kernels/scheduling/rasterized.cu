@@ -1,13 +1,12 @@
 // Blocks start roughly in the order of their numbers. Giving neighbouring numbers to a compact
-// patch of tiles makes the blocks that run together need the same data, which they then find in the
-// L2.
+// patch of tiles makes the blocks that run together need the same data, which is then in the L2.
 #include "config.cuh"  // In, Out, BLOCK_M/N, GROUP, HILBERT
-#include "block_tile.cuh"
-#include "hilbert_order.cuh"
+#include "mainloop/block_tile.cuh"
+#include "scheduler/hilbert_order.cuh"
 
 // a is M x K, b is given transposed as N x K, and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    rasterized_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 

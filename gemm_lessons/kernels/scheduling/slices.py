@@ -1,7 +1,8 @@
-"""Split-K's workspace, with a layer of sums for each slice, and the kernel that adds them up."""
+"""Split-K's workspace, with a partial result for each slice, and the kernel that adds them up."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -14,9 +15,9 @@ from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Launch
 from gemm_lessons.runtime.program import File, Program, included_headers
 
-REDUCE_SLICES = File.read(INCLUDE / "add_layers.cuh")
+REDUCE_SLICES = File.read(Path(__file__).with_name("reduce_slices.cuh"))
 THREADS, WIDTH = 256, 4  # as in that file
-MOST_SHARING = 8  # threads that share the layers of one vector
+MOST_SHARING = 8  # threads that share the slices of one vector
 
 
 def new_slices(count: int, problem: Matmul, make: Callable[..., Tensor] = torch.empty) -> Tensor:
@@ -29,8 +30,8 @@ def reduce_slices(
     workspace: Tensor, problem: Matmul, program: Program, dependent: bool = False
 ) -> Launch:
     """`program` lends its types and its epilogue."""
-    layers, m, stride = workspace.shape
-    sharing = min(MOST_SHARING, ceil_div(layers, MOST_SHARING))
+    slices, m, stride = workspace.shape
+    sharing = min(MOST_SHARING, ceil_div(slices, MOST_SHARING))
     vectors = THREADS // sharing
     headers = tuple(dict.fromkeys((*program.headers, *included_headers(REDUCE_SLICES, INCLUDE))))
     out, epilogue = matrix_argument(problem.out), epilogue_argument(problem.epilogue)
@@ -38,6 +39,6 @@ def reduce_slices(
         replace(program, source=REDUCE_SLICES, headers=headers),
         grid=(ceil_div(m * stride // WIDTH, vectors),),
         block=(vectors, sharing),
-        arguments=(workspace, stride, layers, out, epilogue),
+        arguments=(workspace, stride, slices, out, epilogue),
         dependent=dependent,
     )

@@ -1,25 +1,25 @@
-// Several blocks share each tile of `out`, and each sums one slice of K. They leave their partial
-// sums in a workspace, in fp32, and a second kernel adds those up and applies the epilogue.
+// Several blocks share each tile of `out`, and each takes one slice of K. They leave partial
+// results in an fp32 workspace, and a second kernel adds those up and applies the epilogue.
 #include "config.cuh"  // In, BLOCK_M/N/K, ATOMIC
-#include "block_tile.cuh"
+#include "mainloop/block_tile.cuh"
 
-// The grid has a row of blocks for each slice, and a slice has `terms` terms of K. The workspace
-// has a layer for each slice, `layer_size` floats apart. With ATOMIC it has one layer, of zeros.
+// The grid has a row of blocks for each slice of `slice_k` elements. Their partial results lie
+// `slice_size` floats apart. With ATOMIC they all add into one, which starts as zeros.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<float> layer, int64 layer_size, int terms) {
+    split_k_kernel(Matrix<In> a, Matrix<In> b, Matrix<float> slice, int64 slice_size, int slice_k) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
-  const int tiles_across = ceil_div(layer.cols, BLOCK_N);
+  const int tiles_across = ceil_div(slice.cols, BLOCK_N);
   const int tile = blockIdx.x;
   const Tile corner = {tile / tiles_across * BLOCK_M, tile % tiles_across * BLOCK_N};
-  const int begin = blockIdx.y * terms;
+  const int begin = blockIdx.y * slice_k;
 
   Accumulator acc = {};
-  multiply_tile(shared, acc, a, b, corner, begin, begin + min(terms, a.cols - begin));
+  multiply_tile(shared, acc, a, b, corner, begin, begin + min(slice_k, a.cols - begin));
 
   // Four lanes' pairs of floats fill a sector, so these can go straight from the registers.
-  layer.data += ATOMIC ? 0 : blockIdx.y * layer_size;
+  slice.data += ATOMIC ? 0 : blockIdx.y * slice_size;
   const int lane = threadIdx.x % WARP_SIZE;
   const int top = corner.row + warp_corner().row;
   const int left = corner.col + warp_corner().col;
@@ -30,14 +30,14 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       const int row = top + i / ACROSS * FRAGMENT + fragment_row(lane, value);
       const int col = left + i % ACROSS * FRAGMENT + fragment_col(lane, value);
       const float* pair = &acc[i / ACROSS][i % ACROSS][value];
-      if (!layer.holds(row, col)) {  // rows have room for a whole last pair
+      if (!slice.holds(row, col)) {  // rows have room for a whole last pair
         continue;
       }
       if constexpr (ATOMIC) {
-        atomicAdd(layer.at(row, col), pair[0]);
-        atomicAdd(layer.at(row, col + 1), pair[1]);
+        atomicAdd(slice.at(row, col), pair[0]);
+        atomicAdd(slice.at(row, col + 1), pair[1]);
       } else {
-        *reinterpret_cast<float2*>(layer.at(row, col)) = {pair[0], pair[1]};
+        *reinterpret_cast<float2*>(slice.at(row, col)) = {pair[0], pair[1]};
       }
     }
   }

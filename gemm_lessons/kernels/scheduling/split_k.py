@@ -15,13 +15,13 @@ from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Launch, Plan, zeros
 from gemm_lessons.runtime.program import Program
 
-TILES_PER_K_TILE = 8  # partial tiles that an H100 writes and adds in the time of one turn of K
+TILES_PER_K_TILE = 8  # partial tiles that an H100 writes and adds in the time of one k-tile
 
 
 @dataclass(frozen=True)
 class Config(swizzled.Config):
     splits: int = 0  # slices of K, at most; 0 leaves it to best_splits
-    atomic: bool = False  # add into one layer, in an order that changes from run to run
+    atomic: bool = False  # add into one buffer, in an order that changes from run to run
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -29,7 +29,7 @@ class Config(swizzled.Config):
 
 
 def best_splits(tiles: int, k_tiles: int, gpu: Gpu) -> int:
-    """Balances a shorter K loop against more partial tiles, up to a block for each SM."""
+    """Balances a shorter mainloop against more partial tiles, up to a block for each SM."""
     return max(1, min(gpu.sms // tiles, math.isqrt(TILES_PER_K_TILE * k_tiles // tiles)))
 
 
@@ -39,17 +39,17 @@ def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Pla
     k_tiles_each = ceil_div(k_tiles, config.splits or best_splits(tiles, k_tiles, gpu))
     splits = ceil_div(k_tiles, k_tiles_each)
 
-    layers, make = (1, zeros) if config.atomic else (splits, torch.empty)
-    workspace = new_slices(layers, problem, make)
+    slices, make = (1, zeros) if config.atomic else (splits, torch.empty)
+    workspace = new_slices(slices, problem, make)
     stride = workspace.shape[2]
-    layer = (workspace, stride, *matrix_argument(problem.out)[2:])
+    first = (workspace, stride, *matrix_argument(problem.out)[2:])
 
     operands = map(matrix_argument, (problem.a, problem.b.T))
     multiply = Launch(
         program,
         grid=(tiles, splits),
         block=(config.threads,),
-        arguments=(*operands, layer, m * stride, k_tiles_each * config.block_k),
+        arguments=(*operands, first, m * stride, k_tiles_each * config.block_k),
         shared_bytes=config.shared_bytes(problem),
     )
     return multiply, reduce_slices(workspace, problem, program)

@@ -1,31 +1,30 @@
-// There is one block for each place on the GPU. The tiles that would leave a wave part empty are
-// shared among them, wherever that cuts. The unit of work is a turn: one stage of one tile's K
-// loop.
+// There is one block for each resident block slot on the GPU. The tiles that would leave a wave
+// part empty are shared among them, even in mid-tile. The unit of work is one k-tile of one tile.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K
-#include "block_tile.cuh"
+#include "mainloop/block_tile.cuh"
 
-// Turns `begin` to `end` of one tile.
+// The k-tiles from `begin` to `end` of one tile.
 struct Piece {
   int tile;
   int begin;
   int end;
 };
 
-// The turns of the first `streamed` tiles are laid end to end and cut into equal runs, one for each
-// of the first `runs` blocks. The remaining tiles make whole waves, and are not cut.
+// The k-tiles of the first `streamed` tiles are laid end to end and split into equal runs, one for
+// each of the first `runs` blocks. The remaining tiles make whole waves, and are not split.
 struct Schedule {
   int streamed;
   int runs;
-  int depth;  // turns in a tile
+  int depth;  // k-tiles in a tile
 
-  __device__ int64 turns() const { return int64(streamed) * depth; }
-  __device__ int64 first_turn(int block) const { return min(block, runs) * turns() / runs; }
-  __device__ int owner(int64 turn) const { return ((turn + 1) * runs - 1) / turns(); }
+  __device__ int64 k_tiles() const { return int64(streamed) * depth; }
+  __device__ int64 first_k_tile(int block) const { return min(block, runs) * k_tiles() / runs; }
+  __device__ int owner(int64 k_tile) const { return ((k_tile + 1) * runs - 1) / k_tiles(); }
 
   // This block's n-th piece. Those of its run come first.
   __device__ Piece piece(int n) const {
-    const int64 first = first_turn(blockIdx.x);
-    const int64 last = first_turn(blockIdx.x + 1);
+    const int64 first = first_k_tile(blockIdx.x);
+    const int64 last = first_k_tile(blockIdx.x + 1);
     const int tile = first / depth + n;
     const int beyond = tile - (last + depth - 1) / depth;
     if (beyond >= 0) {
@@ -35,9 +34,9 @@ struct Schedule {
     return {tile, int(max(first - start, 0ll)), int(min(last - start, int64(depth)))};
   }
 
-  // Only a run's first and last pieces can be cut, so a block needs two slots in the workspace.
+  // Only a run's first and last pieces can be partial, so a block needs two slots in the workspace.
   __device__ int slot(int block, int tile) const {
-    return 2 * block + (first_turn(block) < int64(tile) * depth);
+    return 2 * block + (first_k_tile(block) < int64(tile) * depth);
   }
 };
 
@@ -45,15 +44,15 @@ constexpr int VECTORS = sizeof(Accumulator) / sizeof(float4);
 constexpr int BATCH = VECTORS / DOWN;  // loaded at a time: all at once would spill
 using Slot = float4[VECTORS][THREADS];
 
-// Leaves this block's part of a cut tile in the workspace. The last block to do so gets true, and
-// the whole sums in acc. No block ever waits for another, which might not be running yet.
+// Leaves this block's part of a split tile in the workspace. The last block to do so gets true, and
+// the whole result in acc. No block ever waits for another, which might not be running yet.
 __device__ inline bool combine(Accumulator& acc, Schedule schedule, int tile, Slot* slots,
                                int* arrivals) {
-  float* sums = &acc[0][0][0];
+  float* values = &acc[0][0][0];
   Slot& own = slots[schedule.slot(blockIdx.x, tile)];
 #pragma unroll
   for (int i = 0; i < VECTORS; ++i) {
-    own[i][threadIdx.x] = {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
+    own[i][threadIdx.x] = {values[4 * i], values[4 * i + 1], values[4 * i + 2], values[4 * i + 3]};
   }
   __threadfence();  // those stores are visible to every SM before the arrival is
   __syncthreads();
@@ -78,15 +77,15 @@ __device__ inline bool combine(Accumulator& acc, Schedule schedule, int tile, Sl
         totals[i] = {totals[i].x + x, totals[i].y + y, totals[i].z + z, totals[i].w + w};
       }
     }
-    memcpy(&sums[4 * batch], totals, sizeof(totals));
+    memcpy(&values[4 * batch], totals, sizeof(totals));
   }
   return true;
 }
 
 // `arrivals` starts as a zero for each streamed tile.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue, Schedule schedule,
-         Slot* slots, int* arrivals) {
+    stream_k_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue,
+                    Schedule schedule, Slot* slots, int* arrivals) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 

@@ -9,7 +9,7 @@ from gemm_lessons.kernels.scheduling import split_k
 from gemm_lessons.kernels.tensor_cores import swizzled
 from gemm_lessons.kernels.tiling import count_block_slots, count_tiles
 from gemm_lessons.models.gpu import Gpu
-from gemm_lessons.models.waves import stream_k_cut
+from gemm_lessons.models.waves import stream_k_partition
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime import plan
@@ -19,7 +19,7 @@ from gemm_lessons.runtime.program import Program
 
 @dataclass(frozen=True)
 class Config(swizzled.Config):
-    full_waves: int = 0  # that are cut up along with the part-filled one
+    full_waves: int = 0  # that are split up along with the part-filled one
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -29,8 +29,8 @@ class Config(swizzled.Config):
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     (launch,) = plan.launches(swizzled.launches(config, problem, program, gpu))
     tiles, depth = count_tiles(config, problem), max(1, ceil_div(problem.shape.k, config.block_k))
-    places = count_block_slots(launch, gpu)
-    streamed, runs = stream_k_cut(tiles, depth, places, config.full_waves)
+    slots = count_block_slots(launch, gpu)
+    streamed, runs = stream_k_partition(tiles, depth, slots, config.full_waves)
 
     # From torch's allocator, and so private to this call, on any stream and in any graph.
     slot = config.block_m * config.block_n
@@ -38,7 +38,7 @@ def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Pla
     arrivals = zeros((streamed,), dtype=torch.int32, device=problem.device)
     schedule = tuple(map(np.int32, (streamed, runs, depth)))
     arguments = (*launch.arguments, schedule, slots, arrivals)
-    return (replace(launch, grid=(places if streamed < tiles else runs,), arguments=arguments),)
+    return (replace(launch, grid=(slots if streamed < tiles else runs,), arguments=arguments),)
 
 
 KERNEL = replace(

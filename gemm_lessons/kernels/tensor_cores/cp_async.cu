@@ -1,16 +1,16 @@
-// A pipeline. Shared memory is a ring of STAGES stages, which cp.async fills: while one stage is
-// multiplied, the copies into all the others are on their way.
+// A pipeline. Shared memory is a circular buffer of STAGES stages, which cp.async fills: while one
+// stage is multiplied, the copies into all the others are on their way.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, WARP_M/N, PAD, STAGES
-#include "cp_async.cuh"
-#include "epilogue.cuh"
-#include "wmma.cuh"
+#include "ptx/cp_async.cuh"
+#include "epilogue/epilogue.cuh"
+#include "ptx/wmma.cuh"
 
 constexpr int WARPS_ACROSS = BLOCK_N / WARP_N;
 constexpr int WARPS = BLOCK_M / WARP_M * WARPS_ACROSS;
 constexpr int THREADS = WARPS * WARP_SIZE;
 
-using Sum = float;
-using Accumulator = SumFragment<Sum>[WARP_M / FRAGMENT][WARP_N / FRAGMENT];
+using Acc = float;
+using Accumulator = AccFragment<Acc>[WARP_M / FRAGMENT][WARP_N / FRAGMENT];
 
 template <int ROWS, int COLS>
 struct alignas(WMMA_ALIGNMENT) SharedTile {
@@ -21,7 +21,7 @@ struct alignas(WMMA_ALIGNMENT) SharedTile {
   __device__ In* at(int row, int col) { return &data[row][col]; }
 };
 
-// b is kept transposed, so that its rows run along K as a's do.
+// b is kept transposed, so that it is K-major, as a is.
 struct Stage {
   SharedTile<BLOCK_M, BLOCK_K> a;
   SharedTile<BLOCK_N, BLOCK_K> b;
@@ -29,7 +29,7 @@ struct Stage {
 
 union Shared {
   Stage stages[STAGES];
-  Sum sums[WARPS][FRAGMENT][FRAGMENT];  // once the K loop is over
+  Acc scratch[WARPS][FRAGMENT][FRAGMENT];  // once the mainloop is over
 };
 
 __device__ inline void multiply(Stage& stage, Accumulator& acc, int warp_row, int warp_col) {
@@ -57,7 +57,7 @@ __device__ inline void multiply(Stage& stage, Accumulator& acc, int warp_row, in
 
 // a is M x K, b is given transposed as N x K, and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    cp_async_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
@@ -93,5 +93,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   cp_async_wait<0>();
   __syncthreads();  // the stages may be reused
 
-  store_sums(acc, shared.sums[warp], out, epilogue, tile_row + warp_row, tile_col + warp_col);
+  store_accumulators(acc, shared.scratch[warp], out, epilogue, tile_row + warp_row,
+                     tile_col + warp_col);
 }

@@ -24,9 +24,9 @@ class Config(Tiles):
 
 
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
-    ring = config.stages * config.stage_elements(config.pad) * problem.dtype.itemsize
-    sums = config.warps * FRAGMENT * FRAGMENT * 4
-    return tiling.block_per_tile(config, problem, problem.b.T, program, max(ring, sums))
+    stages = config.stages * config.stage_elements(config.pad) * problem.dtype.itemsize
+    scratch = config.warps * FRAGMENT * FRAGMENT * 4
+    return tiling.block_per_tile(config, problem, problem.b.T, program, max(stages, scratch))
 
 
 KERNEL = Kernel(

@@ -1,9 +1,9 @@
 // ldmatrix and mma in place of WMMA, with a second pipeline from shared memory to registers: the
 // operands of the next step are loading while those of this step are multiplied.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, WARP_M/N, PAD, STAGES, TRANSPOSED_B
-#include "cp_async.cuh"
-#include "epilogue.cuh"
-#include "mma.cuh"
+#include "ptx/cp_async.cuh"
+#include "epilogue/epilogue.cuh"
+#include "ptx/mma.cuh"
 
 constexpr int WARPS_ACROSS = BLOCK_N / WARP_N;
 constexpr int WARPS = BLOCK_M / WARP_M * WARPS_ACROSS;
@@ -60,9 +60,9 @@ struct Operands {
   }
 };
 
-// Each lane knows where its sums belong, and stores them straight from its registers, in pairs.
-__device__ inline void store_sums(const Accumulator& acc, Matrix<Out> out, const Epilogue& epilogue,
-                                  int top, int left, int lane) {
+// Each lane knows where its accumulators belong, and stores them from its registers, in pairs.
+__device__ inline void store_accumulators(const Accumulator& acc, Matrix<Out> out,
+                                          const Epilogue& epilogue, int top, int left, int lane) {
 #pragma unroll
   for (int i = 0; i < DOWN; ++i) {
 #pragma unroll
@@ -79,7 +79,7 @@ __device__ inline void store_sums(const Accumulator& acc, Matrix<Out> out, const
 
 // a is M x K and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    mma_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
@@ -128,5 +128,5 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   }
   cp_async_wait<0>();
 
-  store_sums(acc, out, epilogue, tile_row + warp_row, tile_col + warp_col, lane);
+  store_accumulators(acc, out, epilogue, tile_row + warp_row, tile_col + warp_col, lane);
 }

@@ -22,9 +22,9 @@ class Config(cp_async.Config):
 
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     transposed = ANY_B.by_columns("b", problem.b)
-    ring = config.stages * config.stage_elements(config.pad, transposed) * problem.dtype.itemsize
+    stages = config.stages * config.stage_elements(config.pad, transposed) * problem.dtype.itemsize
     b = problem.b.T if transposed else problem.b
-    return tiling.block_per_tile(config, problem, b, program, ring)
+    return tiling.block_per_tile(config, problem, b, program, stages)
 
 
 KERNEL = replace(

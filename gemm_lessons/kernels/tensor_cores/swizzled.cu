@@ -1,9 +1,9 @@
 // An XOR swizzle in place of padding. It keeps ldmatrix free of bank conflicts and wastes no byte.
 // The result leaves through a swizzled tile too, so that it reaches global memory in whole rows.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, WARP_M/N, STAGES, TRANSPOSED_B
-#include "cp_async.cuh"
-#include "epilogue.cuh"
-#include "mma.cuh"
+#include "ptx/cp_async.cuh"
+#include "epilogue/epilogue.cuh"
+#include "ptx/mma.cuh"
 
 constexpr int WARPS_ACROSS = BLOCK_N / WARP_N;
 constexpr int WARPS = BLOCK_M / WARP_M * WARPS_ACROSS;
@@ -40,7 +40,7 @@ using OutTile = SharedTile<FRAGMENT, WARP_N, Out>;
 
 union Shared {
   Stage stages[STAGES];
-  OutTile out[WARPS];  // once the K loop is over
+  OutTile out[WARPS];  // once the mainloop is over
 };
 
 // What a warp multiplies in one step.
@@ -71,8 +71,8 @@ struct Operands {
 };
 
 // The warp gathers 16 rows at a time in its own tile. Its lanes put pairs in, and take chunks out.
-__device__ inline void store_sums(const Accumulator& acc, OutTile& tile, Matrix<Out> out,
-                                  const Epilogue& epilogue, int top, int left, int lane) {
+__device__ inline void store_accumulators(const Accumulator& acc, OutTile& tile, Matrix<Out> out,
+                                          const Epilogue& epilogue, int top, int left, int lane) {
   constexpr int CHUNK = OutTile::CHUNK;
 #pragma unroll
   for (int i = 0; i < DOWN; ++i, top += FRAGMENT) {
@@ -100,7 +100,7 @@ __device__ inline void store_sums(const Accumulator& acc, OutTile& tile, Matrix<
 
 // a is M x K and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    swizzled_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   extern __shared__ __align__(128) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
@@ -150,5 +150,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   cp_async_wait<0>();
   __syncthreads();  // the stages may be reused
 
-  store_sums(acc, shared.out[warp], out, epilogue, tile_row + warp_row, tile_col + warp_col, lane);
+  store_accumulators(acc, shared.out[warp], out, epilogue, tile_row + warp_row, tile_col + warp_col,
+                     lane);
 }

@@ -23,12 +23,12 @@ class Config(Tiles):
         check_stages(self.stages)
         require(self.block_k >= 32, mma.TWO_STEPS)
 
-    def ring_bytes(self, itemsize: int) -> int:
+    def stages_bytes(self, itemsize: int) -> int:
         return self.stages * self.stage_elements(pad=0) * itemsize
 
     def shared_bytes(self, problem: Problem) -> int:
-        ring = self.ring_bytes(problem.dtype.itemsize)
-        return max(ring, self.warps * FRAGMENT * self.warp_n * problem.out.itemsize)
+        stages = self.stages_bytes(problem.dtype.itemsize)
+        return max(stages, self.warps * FRAGMENT * self.warp_n * problem.out.itemsize)
 
 
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:

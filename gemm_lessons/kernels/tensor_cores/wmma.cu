@@ -1,17 +1,17 @@
 // A warp hands its outer products to the Tensor Cores. It loads fragments of a and b where a thread
-// loaded values, and one mma_sync multiplies a pair of them into a 16 x 16 fragment of sums.
+// loaded values, and one mma_sync multiplies a pair of them into a 16 x 16 accumulator fragment.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, WARP_M/N, PAD
-#include "epilogue.cuh"
-#include "tile_share.cuh"
-#include "wmma.cuh"
+#include "epilogue/epilogue.cuh"
+#include "tile/tile_share.cuh"
+#include "ptx/wmma.cuh"
 
 constexpr int WARPS_ACROSS = BLOCK_N / WARP_N;
 constexpr int WARPS = BLOCK_M / WARP_M * WARPS_ACROSS;
 constexpr int THREADS = WARPS * WARP_SIZE;
 constexpr int CHUNK = CHUNK_BYTES / sizeof(In);
 
-using Sum = float;
-using Accumulator = SumFragment<Sum>[WARP_M / FRAGMENT][WARP_N / FRAGMENT];
+using Acc = float;
+using Accumulator = AccFragment<Acc>[WARP_M / FRAGMENT][WARP_N / FRAGMENT];
 
 template <int ROWS, int COLS>
 struct alignas(WMMA_ALIGNMENT) SharedTile {
@@ -20,7 +20,7 @@ struct alignas(WMMA_ALIGNMENT) SharedTile {
   __device__ In* at(int row, int col) { return &data[row][col]; }
 };
 
-// b is kept transposed, so that its rows run along K as a's do.
+// b is kept transposed, so that it is K-major, as a is.
 struct Stage {
   SharedTile<BLOCK_M, BLOCK_K> a;
   SharedTile<BLOCK_N, BLOCK_K> b;
@@ -28,7 +28,7 @@ struct Stage {
 
 union Shared {
   Stage stage;
-  Sum sums[WARPS][FRAGMENT][FRAGMENT];  // once the K loop is over
+  Acc scratch[WARPS][FRAGMENT][FRAGMENT];  // once the mainloop is over
 };
 
 // The block fills a tile from the piece of `matrix` whose corner is (top, left).
@@ -69,7 +69,7 @@ __device__ inline void multiply(Stage& stage, Accumulator& acc, int warp_row, in
 
 // a is M x K, b is given transposed as N x K, and out is M x N.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
+    wmma_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out, Epilogue epilogue) {
   __shared__ Shared shared;
 
   const int tiles_across = ceil_div(out.cols, BLOCK_N);
@@ -90,5 +90,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     __syncthreads();  // the stage may be overwritten
   }
 
-  store_sums(acc, shared.sums[warp], out, epilogue, tile_row + warp_row, tile_col + warp_col);
+  store_accumulators(acc, shared.scratch[warp], out, epilogue, tile_row + warp_row,
+                     tile_col + warp_col);
 }

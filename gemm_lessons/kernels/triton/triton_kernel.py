@@ -17,7 +17,7 @@ from gemm_lessons.problems.tree import FUNCTIONS, Node
 from gemm_lessons.runtime.plan import Argument, TritonLaunch
 from gemm_lessons.runtime.program import TRITON_SUFFIX, File, Program
 
-HEADERS = tuple(map(File.read, sorted(INCLUDE.glob(f"*{TRITON_SUFFIX}"))))
+HEADERS = tuple(map(File.read, sorted(INCLUDE.rglob(f"*{TRITON_SUFFIX}"))))
 FIELDS = {"scalar": 1, "load": 3, "store": 3}  # of `data`, for each kind of node that has any
 OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 

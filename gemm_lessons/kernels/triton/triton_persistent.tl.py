@@ -14,11 +14,11 @@ def halves(acc):
 
 
 @triton.jit
-def store_half(sums, top, left, out_map, out, out_down, M, N, data, WHOLE_CHUNKS: tl.constexpr):
-    rows = (top + tl.arange(0, sums.shape[0])).to(tl.int64)[:, None]
-    cols = (left + tl.arange(0, sums.shape[1])).to(tl.int64)[None, :]
+def store_half(acc, top, left, out_map, out, out_down, M, N, data, WHOLE_CHUNKS: tl.constexpr):
+    rows = (top + tl.arange(0, acc.shape[0])).to(tl.int64)[:, None]
+    cols = (left + tl.arange(0, acc.shape[1])).to(tl.int64)[None, :]
     inside = (rows < M) & (cols < N)
-    result = epilogue(sums, rows, cols, inside, data).to(out_map.dtype)
+    result = epilogue(acc, rows, cols, inside, data).to(out_map.dtype)
     if WHOLE_CHUNKS:
         out_map.store([top, left], result)
     else:  # TMA would write all of a row's last 16 bytes
@@ -27,20 +27,22 @@ def store_half(sums, top, left, out_map, out, out_down, M, N, data, WHOLE_CHUNKS
 
 # a is M x K, b is given transposed as N x K, and out is M x N.
 @triton.jit
-def gemm(
+def triton_persistent_kernel(
     a, b, out_map, out, out_down, M, N, K, data,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, GROUP: tl.constexpr,
     WHOLE_CHUNKS: tl.constexpr,
 ):  # fmt: skip
     tiles = tl.cdiv(M, BLOCK_M) * tl.cdiv(N, BLOCK_N)
-    # `flatten` makes one loop of the two, so that the ring runs on from one tile into the next.
+    # `flatten` makes one loop of the two, so that the pipeline runs on from one tile into the next.
     for index in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
         tile_row, tile_col = grouped_order(index, M, N, BLOCK_M, BLOCK_N, GROUP)
         acc = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
         for k in range(0, K, BLOCK_K):
             acc = tl.dot(a.load([tile_row, k]), b.load([tile_col, k]).T, acc)
 
-        sums = halves(acc)
+        acc_halves = halves(acc)
         for half in tl.static_range(2):
             left = tile_col + half * (BLOCK_N // 2)
-            store_half(sums[half], tile_row, left, out_map, out, out_down, M, N, data, WHOLE_CHUNKS)
+            store_half(
+                acc_halves[half], tile_row, left, out_map, out, out_down, M, N, data, WHOLE_CHUNKS
+            )

@@ -9,18 +9,18 @@ from .tree import epilogue
 
 # a is M x K, b is K x N and out is M x N. Strides are in elements.
 @triton.jit
-def gemm(
+def triton_tiled_kernel(
     a, a_down, a_across, b, b_down, b_across, out, out_down, M, N, K, data,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, GROUP: tl.constexpr,
 ):  # fmt: skip
     tile_row, tile_col = grouped_order(tl.program_id(0), M, N, BLOCK_M, BLOCK_N, GROUP)
     rows = (tile_row + tl.arange(0, BLOCK_M)).to(tl.int64)[:, None]  # a column of numbers
     cols = (tile_col + tl.arange(0, BLOCK_N)).to(tl.int64)[None, :]  # and a row of them
-    terms = tl.arange(0, BLOCK_K).to(tl.int64)
+    k_range = tl.arange(0, BLOCK_K).to(tl.int64)
 
     acc = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     for k in range(0, K, BLOCK_K):
-        a_cols, b_rows = k + terms[None, :], k + terms[:, None]
+        a_cols, b_rows = k + k_range[None, :], k + k_range[:, None]
         a_tile = tl.load(a + rows * a_down + a_cols * a_across, (rows < M) & (a_cols < K), 0.0)
         b_tile = tl.load(b + b_rows * b_down + cols * b_across, (b_rows < K) & (cols < N), 0.0)
         acc = tl.dot(a_tile, b_tile, acc)
@@ -45,4 +45,4 @@ autotuned = triton.autotune(
     ],
     key=["M", "N", "K"],
     restore_value=["out"],
-)(gemm)
+)(triton_tiled_kernel)

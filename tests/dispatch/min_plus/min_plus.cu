@@ -1,5 +1,5 @@
 #include "config.cuh"  // In, Out, THREADS
-#include "matrix.cuh"
+#include "tile/matrix.cuh"
 
 extern "C" __global__ void min_plus_kernel(Matrix<In> a, Matrix<In> b, Matrix<Out> out) {
   const int index = blockIdx.x * THREADS + threadIdx.x;
