@@ -161,7 +161,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       if (step < STEPS - 1 || k_tile < k_tiles - 1) {
         load_operands(current, (step + 1) % STEPS);
       }
-      cute_ampere_kernel(Mma{}, a_operands(_, _, step), b_operands(_, _, step), acc);
+      gemm(Mma{}, a_operands(_, _, step), b_operands(_, _, step), acc);
     }
   }
   cp_async_wait<0>();

@@ -45,7 +45,9 @@ __device__ inline void produce(Shared& shared, const TensorMap& a, const TensorM
 }
 
 __device__ inline void consume(Shared& shared, Matrix<Out> first_out, Epilogue first_epilogue,
-                               BatchScheduler tiles, int K, int warp, int lane) {
+                               BatchScheduler tiles, int K) {
+  const int warp = consumer_warp();
+  const int lane = threadIdx.x % WARP_SIZE;
   State state;
   for (; !tiles.done(); tiles.advance()) {
     Accumulator acc;
@@ -73,5 +75,5 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   shared.pipeline().set_up(CONSUMER_WARPS);
   const BatchScheduler tiles = {{out.rows, out.cols}, batch.size};
   run_roles([&] { produce(shared, a, b, batch, tiles, K); },
-            [&](int warp, int lane) { consume(shared, out, epilogue, tiles, K, warp, lane); });
+            [&] { consume(shared, out, epilogue, tiles, K); });
 }

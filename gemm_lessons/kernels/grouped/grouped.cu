@@ -26,7 +26,9 @@ __device__ inline void produce(Shared& shared, Source<1, POLICY> a, Source<1, PO
 
 // A TMA store would stop only at the end of all the rows, so these are ordinary ones.
 __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& epilogue,
-                               GroupSchedule tiles, int K, int warp, int lane) {
+                               GroupSchedule tiles, int K) {
+  const int warp = consumer_warp();
+  const int lane = threadIdx.x % WARP_SIZE;
   State state;
   for (; tiles.find(); tiles.advance()) {
     Accumulator acc;
@@ -53,5 +55,5 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
       CONSUMER_WARPS);  // the kernel before this one may be writing the offsets
   const GroupSchedule tiles = schedule_groups(offsets, groups, out);
   run_roles([&] { produce(shared, {a}, {b}, tiles, K); },
-            [&](int warp, int lane) { consume(shared, out, epilogue, tiles, K, warp, lane); });
+            [&] { consume(shared, out, epilogue, tiles, K); });
 }

@@ -67,8 +67,10 @@ __device__ inline void multiply_stage(Shared& shared, State& state, Accumulator&
 
 // A consumer warp's whole life. Each of a tile's first iterations stores a box of the tile before.
 __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& epilogue,
-                               int k_tiles, int warp, int lane) {
+                               int k_tiles) {
   constexpr int UNROLLED = DEFERRED ? BOXES : 1;
+  const int warp = consumer_warp();
+  const int lane = threadIdx.x % WARP_SIZE;
   const int consumer = warp / WARPGROUP_WARPS;
   State state;
   FinishedRows<ROUNDED> finished;
@@ -124,8 +126,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTE
   shared.pipeline().set_up(CONSUMER_WARPS);
 
   out.data += blockIdx.y * (out.rows * out.stride);
-  run_roles([&] { produce(shared, a, b, out.rows, out.cols, begin, begin + slice_k); },
-            [&](int warp, int lane) {
-              consume(shared, out, epilogue, ceil_div(slice_k, BLOCK_K), warp, lane);
-            });
+  run_roles(
+      [&] { produce(shared, a, b, out.rows, out.cols, begin, begin + slice_k); },
+      [=, &shared, &epilogue] { consume(shared, out, epilogue, ceil_div(slice_k, BLOCK_K)); });
 }

@@ -86,17 +86,19 @@ template <typename WarpOperands = Operands>
 __device__ inline void multiply_tile(Shared& shared, Accumulator& acc, Matrix<In> a, Matrix<In> b,
                                      Tile corner, int begin, int end) {
   a.cols = b.cols = min(end, a.cols);  // so that the copies past `end` read nothing
-  const auto start_copies = [&](int stage, int tile_k) {
-    copy_tile<THREADS>(shared.stages[stage].a, a, corner.row, tile_k);
-    copy_tile<THREADS>(shared.stages[stage].b, b, corner.col, tile_k);
+  const auto start_copies = [&](Stage& stage, int tile_k) {
+    copy_tile<THREADS>(stage.a, a, corner.row, tile_k);
+    copy_tile<THREADS>(stage.b, b, corner.col, tile_k);
   };
-  fill_stages([&](int stage) { start_copies(stage, begin + stage * BLOCK_K); });
+  fill_stages([&](int stage) { start_copies(shared.stages[stage], begin + stage * BLOCK_K); });
 
   WarpOperands operands[2];
   int current = 0;
   operands[0].load(shared.stages[current], 0);
   for (int tile_k = begin; tile_k < a.cols; tile_k += BLOCK_K) {
-    const auto refill = [&](int stage) { start_copies(stage, tile_k + STAGES * BLOCK_K); };
+    const auto refill = [&](int stage) {
+      start_copies(shared.stages[stage], tile_k + STAGES * BLOCK_K);
+    };
     pipelined_k_tile<STEPS>(current, refill, [&](int step) {
       const int next = (step + 1) % STEPS;
       operands[next % 2].load(shared.stages[current], next * STEP_K);

@@ -32,7 +32,9 @@ __device__ inline void eight_bit_gemm(const TensorMap& a, const TensorMap& b, co
     }
     shared.pipeline().producer_tail(state);
   };
-  const auto consume = [&](int warp, int lane) {
+  const auto consume = [&] {
+    const int warp = consumer_warp();
+    const int lane = threadIdx.x % WARP_SIZE;
     State state;
     Accumulator acc;
     for (Scheduler tiles(M, N); !tiles.done(); tiles.advance()) {

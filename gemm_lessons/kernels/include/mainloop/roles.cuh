@@ -54,7 +54,12 @@ struct SharedStorage {
   }
 };
 
-// One thread runs `produce()`, and each consumer warp runs `consume(warp, lane)`.
+// This warp's number among the consumers' warps.
+__device__ inline int consumer_warp() {
+  return uniform(threadIdx.x / WARP_SIZE - WARPGROUP_WARPS);
+}
+
+// One thread runs `produce`, and each consumer warp runs `consume`.
 template <typename Produce, typename Consume>
 __device__ inline void run_roles(Produce produce, Consume consume) {
   if (threadIdx.x < WARPGROUP_SIZE) {
@@ -68,6 +73,6 @@ __device__ inline void run_roles(Produce produce, Consume consume) {
     if constexpr (CONSUMERS > 1) {
       grow_registers<CONSUMER_REGISTERS>();
     }
-    consume(uniform(threadIdx.x / WARP_SIZE - WARPGROUP_WARPS), threadIdx.x % WARP_SIZE);
+    consume();
   }
 }
