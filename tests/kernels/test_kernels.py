@@ -1,12 +1,15 @@
 """What every named kernel must do."""
 
+import re
+
 import pytest
 import torch
-from helpers import ACTIVATIONS, assert_correct, exact, integers, normal, operands
+from helpers import ACTIVATIONS, assert_correct, exact, integers, normal, one_in, operands
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 import gemm_lessons as gl
+from gemm_lessons.kernels import registry
 from gemm_lessons.verify.guarded import Guarded
 
 
@@ -56,9 +59,10 @@ def test_empty_result(kernel, device, shape):
 
 
 def test_k_of_zero_gives_the_epilogue_of_zero(kernel, device):
-    a, b = operands(kernel, (5, 8, 0), device)
-    c = integers(5, 8, a.dtype, device)
-    assert torch.equal(kernel(a, b, c=c, beta=2), 2 * c)
+    """This epilogue, and that of the test of `out`, compile to the program that `check` ran."""
+    a, b = operands(kernel, (5, 12, 0), device)
+    c, out = (Guarded.operand(integers(5, 12, a.dtype), device) for _ in range(2))
+    assert torch.equal(kernel(a, b, c=c, alpha=3, beta=2, out=out), 2 * c)
 
 
 def test_c_is_not_read_when_beta_is_zero(kernel, device):
@@ -68,11 +72,12 @@ def test_c_is_not_read_when_beta_is_zero(kernel, device):
     assert torch.equal(out, exact(a, b))
 
 
-def test_out_may_be_c(kernel, device):
-    a, b = operands(kernel, (70, 136, 24), device)
-    c = integers(70, 136, a.dtype, device)
-    expected = (a.double() @ b.double() + c).to(a.dtype)
-    assert torch.equal(kernel(a, b, c=c, beta=1, out=c), expected)
+@pytest.mark.parametrize("n", one_in(2, [140, 136]))  # `c` is loaded by elements, or by vectors
+def test_out_may_be_c(kernel, device, n):
+    a, b = operands(kernel, (70, n, 24), device)
+    c = Guarded.operand(integers(70, n, a.dtype), device)
+    expected = (c - a.double() @ b.double()).to(a.dtype)
+    assert torch.equal(kernel(a, b, c=c, alpha=-1, beta=1, out=c), expected)
 
 
 def test_same_call_gives_same_bits(kernel, device):
@@ -100,3 +105,9 @@ def test_awkward_layout_is_correct_or_refused_and_the_next_call_works(kernel, de
         assert "gl.matmul" in str(refusal)
     a, b = operands(kernel, (8, 8, 8), device)
     assert torch.equal(kernel(a, b), exact(a, b))
+
+
+def test_a_profiler_can_tell_the_kernels_apart():
+    for name, each in (registry.KERNELS | registry.OTHERS).items():
+        assert re.search(rf"\b{name}_kernel\b", each.source), name
+    assert ".entry naive_kernel(" in gl.kernel("naive").ptx

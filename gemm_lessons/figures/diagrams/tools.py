@@ -44,7 +44,7 @@ def _levels() -> Canvas:
     """CUTLASS's five levels, each inside the one before, beside what we wrote for each"""
     levels = (
         ("device", "`GemmUniversalAdapter`", "our Python: tensor maps, grid, launch"),
-        ("kernel", "`GemmUniversal`", "`gemm`: roles and the tile scheduler"),
+        ("kernel", "`GemmUniversal`", "the roles and the tile scheduler"),
         ("collective", "`CollectiveBuilder`", "`multiply_tile` and `store_tile`"),
         ("tiled", "`TiledMMA`, `TiledCopy`", "`Operands` and `TileShare`"),
         ("atom", "`MMA_Atom`, `Copy_Atom`", "one-instruction wrappers"),

@@ -22,7 +22,7 @@ struct alignas(Floats) Stage {
   float b[BLOCK_K][BLOCK_N];
 };
 
-// Where in the block's tile this thread's sum (i, j) lies. Lanes go down in pairs and then across:
+// Where in the block's tile this thread's acc[i][j] lies. Lanes go down in pairs and then across:
 // neighbours then load the same vector of b, and next-but-one neighbours the same vector of a.
 __device__ inline int row_of(int i) {
   const int warp_row = threadIdx.x / WARP_SIZE / WARPS_ACROSS * WARP_M;

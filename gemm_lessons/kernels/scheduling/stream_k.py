@@ -29,8 +29,8 @@ class Config(swizzled.Config):
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     (launch,) = plan.launches(swizzled.launches(config, problem, program, gpu))
     tiles, depth = count_tiles(config, problem), max(1, ceil_div(problem.shape.k, config.block_k))
-    slots = count_block_slots(launch, gpu)
-    streamed, runs = stream_k_partition(tiles, depth, slots, config.full_waves)
+    resident = count_block_slots(launch, gpu)
+    streamed, runs = stream_k_partition(tiles, depth, resident, config.full_waves)
 
     # From torch's allocator, and so private to this call, on any stream and in any graph.
     slot = config.block_m * config.block_n
@@ -38,7 +38,7 @@ def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Pla
     arrivals = zeros((streamed,), dtype=torch.int32, device=problem.device)
     schedule = tuple(map(np.int32, (streamed, runs, depth)))
     arguments = (*launch.arguments, schedule, slots, arrivals)
-    return (replace(launch, grid=(slots if streamed < tiles else runs,), arguments=arguments),)
+    return (replace(launch, grid=(resident if streamed < tiles else runs,), arguments=arguments),)
 
 
 KERNEL = replace(

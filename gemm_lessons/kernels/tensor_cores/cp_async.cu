@@ -69,7 +69,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   const int warp_row = warp / WARPS_ACROSS * WARP_M;
   const int warp_col = warp % WARPS_ACROSS * WARP_N;
 
-  // One group for each tile of K. A tile past the end of K reads nothing, but is still counted.
+  // One group for each k-tile. One past the end of K reads nothing, but is still counted.
   const auto start_copies = [&](Stage& stage, int tile_k) {
     copy_tile<THREADS>(stage.a, a, tile_row, tile_k);
     copy_tile<THREADS>(stage.b, b, tile_col, tile_k);

@@ -48,7 +48,7 @@ __device__ inline void clear(AccFragment<Acc> (&acc)[DOWN][ACROSS]) {
   }
 }
 
-// WMMA does not say which lane holds which sum, but the epilogue and the edges need to know. So
+// WMMA does not say which lane holds which value, but the epilogue and the edges need to know. So
 // each fragment is laid out in the warp's own `scratch`, from which two lanes take each row.
 template <typename Acc, int DOWN, int ACROSS>
 __device__ inline void store_accumulators(AccFragment<Acc> (&acc)[DOWN][ACROSS],
@@ -61,10 +61,10 @@ __device__ inline void store_accumulators(AccFragment<Acc> (&acc)[DOWN][ACROSS],
   for (int i = 0; i < DOWN * ACROSS; ++i) {
     store_matrix_sync(&scratch[0][0], acc[i / ACROSS][i % ACROSS], FRAGMENT, mem_row_major);
     __syncwarp();
-    const auto acc = *reinterpret_cast<Vector<Acc, WIDTH>*>(&scratch[lane_row][lane_col]);
+    const auto own = *reinterpret_cast<Vector<Acc, WIDTH>*>(&scratch[lane_row][lane_col]);
     const int row = top + i / ACROSS * FRAGMENT + lane_row;
     const int col = left + i % ACROSS * FRAGMENT + lane_col;
-    out.store(row, col, epilogue.vector<WIDTH>(acc.values, row, col));
+    out.store(row, col, epilogue.vector<WIDTH>(own.values, row, col));
     __syncwarp();
   }
 }
