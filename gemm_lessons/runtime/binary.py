@@ -1,6 +1,7 @@
 """A compiled kernel, and what can be read from it."""
 
 import re
+from collections import Counter
 from dataclasses import astuple, dataclass
 from functools import cached_property
 
@@ -10,10 +11,6 @@ from gemm_lessons.runtime import elf
 _ENTRY = re.compile(r"\.entry\s+(\w+)\s*\(([^)]*)\)")
 _PARAMETER = re.compile(r"\.param\s+(?:\.align\s+\d+\s+)?\.([a-z]\d+)\s[^,\[]*(?:\[(\d+)\])?")
 _TABLE = re.compile(r"^(?:\.\w+ )?\.(?:global|const) .*?([\w$]+)(?:\[\d*\])? = (.*);", re.MULTILINE)
-
-
-def _count(name: str, ptx: str) -> int:
-    return len(re.findall(rf"(?<![\w$]){re.escape(name)}(?![\w$])", ptx))
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,8 @@ class Binary:
         cluster = re.findall(r"\.reqnctapercluster ([\d, ]+)", self.ptx)
         sections = elf.digests(self.cubin, ".text", ".nv.constant2")  # and ptxas's own literals
         # Every constexpr is declared too, though no instruction reads it.
-        tables = [x for name, x in _TABLE.findall(self.ptx) if _count(name, self.ptx) > 1]
+        uses = Counter(re.findall(r"[\w$]+", self.ptx))
+        tables = [values for name, values in _TABLE.findall(self.ptx) if uses[name] > 1]
         sizes = [each.size for each in self.parameters]
         return sections, tables, astuple(self.resources), sizes, cluster
 
