@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 CUDA_SOURCES := $(shell find gemm_lessons tests -name '*.cu' -o -name '*.cuh')
 CHAPTERS ?= book/*.ipynb
 # `jupyter execute` would stamp every cell with the time.
@@ -19,7 +19,8 @@ book: .venv/.book ## Build the site from the committed outputs (no torch, no GPU
 	@echo "Open $(CURDIR)/_build/html/index.html"
 
 # Each process has a core to itself. Threads of torch's and NumPy's would only get in its way.
-test: lint book .venv/.browser ## Lint, check types, run the tests, and validate the chapters and the site
+test: env .venv/.book .venv/.browser ## Lint, check types, run the tests, and validate the chapters and the site
+	$(MAKE) --no-print-directory --jobs 2 --output-sync lint book
 	OMP_NUM_THREADS=1 $(BIN)/pytest --nbval --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(CASES)
 
 test-all: CASES := --slow

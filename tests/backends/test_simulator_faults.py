@@ -246,7 +246,7 @@ def test_check_reports_a_fault_and_says_where_it_ran():
 
 
 def test_launch_bounds_are_enforced():
-    kernel = gl.kernel("coalesced").edit("void gemm", "void __launch_bounds__(32) gemm")
+    kernel = gl.kernel("coalesced").edit("__global__ void", "__global__ void __launch_bounds__(32)")
     with pytest.raises(gl.Unsupported, match="__launch_bounds__ allows 32"):
         gl.check(kernel, 8)
 

@@ -17,11 +17,17 @@ def exercises(one_in):
         yield slow_if(uses_cutlass or number % one_in > 0, name)
 
 
-@pytest.mark.parametrize("name", list(exercises(one_in=2)))
+@pytest.mark.parametrize("name", list(exercises(one_in=3)))
 def test_solution_passes(name, no_gpu):
     result = grade(name, gl.exercises.solution(name))
     assert result, result
     assert ("not timed" in repr(result)) == (task(name).language != "layout")
+
+
+def test_every_exercise_finds_its_piece_of_the_kernel():
+    for each in map(task, gl.exercises.names()):
+        if each.language != "layout":
+            assert each.solution.split()[-1] in each.with_answer(each.solution).source
 
 
 @pytest.mark.parametrize("name", list(exercises(one_in=4)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import assert_correct, exact, integers, normal, operands
+from helpers import assert_correct, exact, integers, normal, operands, slow_if
 
 import gemm_lessons as gl
 from gemm_lessons import backends
@@ -27,8 +27,10 @@ def kernel(request):
     return request.param
 
 
-def test_check_passes(kernel):
-    assert (result := gl.check(kernel, dtype="fp16")), result
+@pytest.mark.parametrize("shapes", [[(270, 304, 72), (35, 80, 24)], slow_if(True, None)])
+def test_check_passes(kernel, shapes):
+    """The first are the chapter's, and need two compilations where the usual ones need four."""
+    assert (result := gl.check(kernel, shapes, dtype="fp16")), result
 
 
 def test_every_phase_of_the_circular_buffer_and_k_of_zero(kernel, device):

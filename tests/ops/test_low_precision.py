@@ -13,7 +13,8 @@ from gemm_lessons.verify.subject import Subject
 
 INT8, HALF = torch.int8, torch.float16
 formats, named = gl.formats, gl.kernel
-TURING = named("int8").edit("__CUDA_ARCH__ >= 800", "0")
+INCLUDE = '#include "mainloop/block_tile.cuh"'
+TURING = named("int8").edit(INCLUDE, f"#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ 750\n{INCLUDE}")
 KERNELS = [
     *map(named, ("int8", "int8_hopper", "fp8", "mixed_input", "sparse")),
     named("fp8").configure(promote=False),

@@ -20,7 +20,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     copy_tile<THREADS>(shared.stages[k_tile % STAGES].b, b, corner.col, k_tile * BLOCK_K);
   };
   Accumulator acc = {};
-  multistage_mainloop(ceil_div(a.cols, BLOCK_K), start_copies, [&](int k_tile) {
+  multistage_mainloop(a.cols, start_copies, [&](int k_tile) {
 #pragma unroll
     for (int k = 0; k < BLOCK_K; k += FRAGMENT) {
       Operands operands;

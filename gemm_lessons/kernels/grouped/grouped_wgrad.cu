@@ -34,7 +34,7 @@ __device__ inline void multiply_rows(RowStage* stages, Accumulator& acc, Matrix<
     copy_tile<THREADS>(stages[k_tile % STAGES].a, a, begin + k_tile * BLOCK_K, corner.row);
     copy_tile<THREADS>(stages[k_tile % STAGES].b, b, begin + k_tile * BLOCK_K, corner.col);
   };
-  multistage_mainloop(ceil_div(a.rows - begin, BLOCK_K), start_copies, [&](int k_tile) {
+  multistage_mainloop(a.rows - begin, start_copies, [&](int k_tile) {
     multiply_stage(stages[k_tile % STAGES], acc, threadIdx.x % WARP_SIZE);
   });
 }

@@ -78,7 +78,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     copy_tile<THREADS>(stages[k_tile % STAGES].a, a, corner.row, k_tile * BLOCK_K);
   };
   Accumulator acc = {};
-  multistage_mainloop(ceil_div(a.cols, BLOCK_K), start_copies, [&](int k_tile) {
+  multistage_mainloop(a.cols, start_copies, [&](int k_tile) {
 #pragma unroll
     for (int k = 0; k < BLOCK_K; k += ROUND_K) {
       multiply_round(stages[k_tile % STAGES], acc, k, threadIdx.x % WARP_SIZE);

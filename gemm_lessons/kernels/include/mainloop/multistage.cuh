@@ -2,7 +2,7 @@
 // kernel supplies the copies that fill a stage, and the arithmetic that uses it.
 #pragma once
 
-#include "config.cuh"  // STAGES
+#include "config.cuh"  // BLOCK_K, STAGES
 #if __CUDA_ARCH__ >= 800
 #include "ptx/cp_async.cuh"
 #else
@@ -18,12 +18,12 @@ __device__ inline void drain_stages() {
 // The plain one, as in cp_async.cu. Both functions are given the number of a k-tile, whose stage is
 // that number modulo STAGES. Copies past the last k-tile must read nothing.
 template <typename Copy, typename Multiply>
-__device__ inline void multistage_mainloop(int k_tiles, Copy start_copies, Multiply multiply) {
+__device__ inline void multistage_mainloop(int K, Copy start_copies, Multiply multiply) {
   for (int k_tile = 0; k_tile < STAGES - 1; ++k_tile) {
     start_copies(k_tile);
     cp_async_commit();
   }
-  for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
+  for (int k_tile = 0; k_tile < ceil_div(K, BLOCK_K); ++k_tile) {
     cp_async_wait<STAGES - 2>();
     __syncthreads();  // this k-tile's stage is full, and no one still reads the last one's
     start_copies(k_tile + STAGES - 1);
