@@ -42,7 +42,14 @@ struct Shared {
   __device__ GatherPipeline pipeline() { return {{full, empty}}; }
 };
 
-using Scheduler = TileScheduler</*GROUP=*/1>;  // by rows: tiles side by side gather the same pixels
+// In plain row order, since tiles side by side gather the same pixels. It also saves divisions.
+struct Scheduler : TileScheduler</*GROUP=*/1> {
+  using TileScheduler::TileScheduler;
+
+  __device__ Tile corner() const {
+    return {index / order.cols * BLOCK_M, index % order.cols * BLOCK_N};
+  }
+};
 
 // Arrives for this thread once all the copies that it has started have landed. It does not wait.
 __device__ inline void cp_async_arrive(Mbarrier& barrier) {

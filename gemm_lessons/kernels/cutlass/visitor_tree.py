@@ -46,7 +46,7 @@ def visitor_header(tree: Node, out_dtype: torch.dtype) -> File:
     for _, element, field in sources[:1]:
         source, matrix = (
             f"Element<{element}>",
-            f"{{elements({field}.data), {field}.leading_dimension}}",
+            f"{{elements({field}.data), {field}.row_stride}}",
         )
     root = len(steps) - 1
     lines = [
