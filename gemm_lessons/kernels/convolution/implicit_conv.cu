@@ -42,14 +42,7 @@ struct Shared {
   __device__ GatherPipeline pipeline() { return {{full, empty}}; }
 };
 
-// In plain row order, since tiles side by side gather the same pixels. It also saves divisions.
-struct Scheduler : TileScheduler</*GROUP=*/1> {
-  using TileScheduler::TileScheduler;
-
-  __device__ Tile corner() const {
-    return {index / order.cols * BLOCK_M, index % order.cols * BLOCK_N};
-  }
-};
+using Scheduler = TileScheduler</*GROUP=*/1>;  // by rows: tiles side by side gather the same pixels
 
 // Arrives for this thread once all the copies that it has started have landed. It does not wait.
 __device__ inline void cp_async_arrive(Mbarrier& barrier) {
