@@ -4,26 +4,28 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from itertools import product
 
 from gemm_lessons.cli.doctor import doctor
 from gemm_lessons.cli.record import record
+from gemm_lessons.cli.spellings import names_and_shapes, normalized
 from gemm_lessons.errors import CompileError, Unavailable, Unsupported, require
 from gemm_lessons.experiments.catalog import HEADLINE_SHAPES
 from gemm_lessons.kernels.registry import kernel, kernel_names, matmul_names
 from gemm_lessons.measure.bench import WrongResult, bench
 from gemm_lessons.measure.suites import GROUPS, RECORDED_SEED, suite
-from gemm_lessons.problems.dtypes import NAMES, as_dtype
+from gemm_lessons.problems.dtypes import NAMES, as_dtype, either
 from gemm_lessons.problems.layout import BLAS_NAMES, LAYOUTS
-from gemm_lessons.problems.shape import ShapeLike
+from gemm_lessons.problems.shape import ShapeLike, as_kind
 from gemm_lessons.verify.check import check
 from gemm_lessons.verify.kernel_job import MissingRecording
-from gemm_lessons.verify.subject import functions
+from gemm_lessons.verify.subject import Subject, functions
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 1 if something was found wanting, and 2 if it could not be run."""
-    arguments = vars(_parser().parse_args(argv))
     try:
+        arguments = vars(_parser().parse_args(normalized(sys.argv[1:] if argv is None else argv)))
         return 0 if arguments.pop("command")(**arguments) else 1
     except (Unsupported, Unavailable, CompileError, WrongResult) as error:
         print(f"gemm-lessons: {error}", file=sys.stderr)
@@ -31,9 +33,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _check(kernels: list[str], shapes: list[str] | None, dtype: str | None) -> bool:
+    names, sizes = names_and_shapes(kernels)
+    sizes += shapes or ()
+    names = names or _checked_by_default(bool(sizes), dtype)
+    for subject, size in product(Subject.all_of(names, dtype), sizes):
+        as_kind(size, subject.operation.SHAPE)  # a slip is told before any kernel runs
     passed = True
-    for name in kernels or _checked_by_default(bool(shapes), dtype):
-        result = check(name, shapes, dtype=dtype)
+    for name in names:
+        result = check(name, sizes or None, dtype=dtype)
         print(result, end="\n\n", flush=True)
         passed &= result.passed
     return passed
@@ -62,10 +69,10 @@ def _bench(
     layout: str | None,
     dependent_launch: bool,
 ) -> bool:
-    # No kernel's name starts with a digit.
-    sizes: list[ShapeLike] = [each for each in kernels if each[:1].isdigit()]
-    names = [each for each in kernels if each not in sizes] or ["matmul"]
-    sizes += [*(shapes or ()), *(suite(suite_name, seed=seed) if suite_name else ())]
+    names, given = names_and_shapes(kernels)
+    names = names or ["matmul"]
+    sizes: list[ShapeLike] = [*given, *(shapes or ())]
+    sizes += suite(suite_name, seed=seed) if suite_name else ()
     sizes = sizes or [*(suite() if names == ["matmul"] else HEADLINE_SHAPES)]
     with warnings.catch_warnings(record=True, action="always", category=MissingRecording) as caught:
         result = bench(names, sizes, dtype=dtype, layout=layout, dependent_launch=dependent_launch)
@@ -74,9 +81,13 @@ def _bench(
 
 
 def _add_bench_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "A shape may also be given among the kernels. matmul's default is --suite all."
     groups = [*GROUPS, "aligned", "all", "random"]
-    parser.add_argument("--suite", dest="suite_name", choices=groups, help="a list of shapes")
+    parser.add_argument(
+        "--suite",
+        dest="suite_name",
+        choices=groups,
+        help="a list of shapes; matmul's default is all",
+    )
     parser.add_argument("--seed", type=int, default=RECORDED_SEED, help="of the random suite")
     parser.add_argument(
         "--layout", choices=LAYOUTS, help=f"a and b, each row-major or column-major. {BLAS_NAMES}"
@@ -100,6 +111,7 @@ def _parser() -> argparse.ArgumentParser:
         ("bench", _bench, "time kernels beside cuBLAS", "matmul"),
     ):
         sub = commands.add_parser(name, help=summary, description=summary)
+        sub.epilog = "A shape may also be given among the kernels."
         sub.add_argument("kernels", nargs="*", metavar="KERNEL", help=f"default: {default}")
         sub.add_argument(
             "--shape",
@@ -108,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
             metavar="MxNxK",
             help="or one size for a cube, or the shape of another operation; may be repeated",
         )
-        sub.add_argument("--dtype", choices=NAMES.values(), help="default: each kernel's own")
+        sub.add_argument("--dtype", help=f"{either(NAMES)}; default: each kernel's own")
         sub.set_defaults(command=command)
     _add_bench_options(commands.choices["bench"])
 

@@ -26,9 +26,10 @@ def either(dtypes: Iterable[torch.dtype]) -> str:
 
 
 def as_dtype(dtype: DtypeLike) -> torch.dtype:
-    """Take `torch.bfloat16` or "bf16" alike."""
+    """Take `torch.bfloat16`, "bfloat16" or "bf16" alike, in either case."""
+    spelling = str(dtype).strip().lower().removeprefix("torch.")
     for candidate, name in NAMES.items():
-        if dtype in (candidate, name):
+        if spelling == name or vars(torch).get(spelling) is candidate:
             return candidate
     raise unknown("dtype", dtype, NAMES.values())
 

@@ -1,6 +1,7 @@
 """The size of a GEMM, and what other operations' sizes share with it, as users type them."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
@@ -92,8 +93,7 @@ def as_kind(shape: ShapeLike, kind: type[Kind]) -> Kind:
     count = len(names := axes(kind).split("×"))
     sizes: list[object]
     if isinstance(shape, str):
-        parts = shape.lower().replace("×", "x").split("x")
-        sizes = [int(part) if part.strip().isdecimal() else part for part in parts]
+        sizes = [int(x) if re.fullmatch(r"[1-9]\d*", x) else x for x in _sides(shape)]
         sizes *= count if len(sizes) == 1 else 1
     else:
         sizes = list(shape) if isinstance(shape, Sequence) else [shape] * count
@@ -105,6 +105,14 @@ def as_kind(shape: ShapeLike, kind: type[Kind]) -> Kind:
             f"'{'x'.join(names)}', or one size for them all."
         )
     return kind(*whole)
+
+
+def _sides(text: str) -> list[str]:
+    """Commas part the sizes, unless an x does. Then they can only mark thousands."""
+    text = re.sub(r"[×*]", "x", text.lower()).strip("()[] \t\n")
+    if "x" in text:
+        return re.split(r"\s*x\s*", re.sub(r",(?=\d{3}(?!\d))", "", text))
+    return re.split(r"\s*,\s*|\s+", text)
 
 
 def as_shapes(

@@ -18,6 +18,12 @@ pytestmark = pytest.mark.usefixtures("no_gpu")
         ("bench 96x80x64 --layout cr --no-dependent-launch", 1, "matmul at 96×80×64"),
         ("bench multicast --layout rr", 2, "must be column-major"),
         ("bench naive --shape 123", 1, "there is no recording of it"),
+        ("check warp-tiled Naive 8 --dtype FLOAT32", 0, "naive in fp32: all 3 cases passed"),
+        ("bench --shape 16 4096 4096", 0, "M×N×K is 16×4096×4096."),
+        ("bench 16 x 4096 x 4096 --dtype BF16", 0, "M×N×K is 16×4096×4096."),
+        ("bench 16, 4096, 4096", 0, "M×N×K is 16×4096×4096."),
+        ("bench 16 4096 4096", 2, "could be one shape or three cubes"),
+        ("check naive --dtype float64", 2, "no dtype named 'float64'"),
         ("check nave", 2, "Did you mean 'naive'?"),
         ("check naive --shape 4x4", 2, "is not a shape"),
         ("check wmma --dtype fp32", 2, "takes bf16 and fp16"),
@@ -30,6 +36,11 @@ pytestmark = pytest.mark.usefixtures("no_gpu")
 def test_command(capsys, arguments, status, said):
     assert main(arguments.split()) == status
     assert said in "".join(capsys.readouterr())
+
+
+def test_a_slip_is_told_before_any_kernel_runs(capsys):
+    assert main(["check", "naive", "conv2d", "8x8x8"]) == 2
+    assert capsys.readouterr().out == ""
 
 
 def test_check_with_a_shape_leaves_out_what_cannot_take_it(monkeypatch, capsys):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gemm_lessons as gl
+from gemm_lessons.problems.dtypes import as_dtype
 from gemm_lessons.problems.layout import overlaps_itself
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.shape import as_shapes
@@ -105,7 +106,21 @@ def test_ways_to_write_shapes():
     assert as_shapes([4, "5"]) == [(4, 4, 4), (5, 5, 5)]
 
 
-@pytest.mark.parametrize("shape", ["4x4", "axbxc", (1, 2), (1, 0, 3), -4, 2.5, None])
+@pytest.mark.parametrize(
+    "text", ["16, 4096, 512", "16 4096 512", "(16,4096,512)", " 16 × 4,096 × 512", "16*4096*512"]
+)
+def test_ways_to_type_a_shape(text):
+    assert as_shapes(text) == [(16, 4096, 512)]
+
+
+@pytest.mark.parametrize("name", ["fp16", "FP16", "float16", "half", "torch.float16"])
+def test_ways_to_type_a_dtype(name):
+    assert as_dtype(name) == torch.float16
+
+
+@pytest.mark.parametrize(
+    "shape", ["4x4", "4,096", "1,024,512", "axbxc", (1, 2), (1, 0, 3), -4, 2.5, None]
+)
 def test_bad_shape(shape):
     with pytest.raises(gl.Unsupported, match="is not a shape"):
         as_shapes(shape)

@@ -1,0 +1,33 @@
+"""The ways in which people write a command, reduced to one before it is parsed."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+from gemm_lessons.errors import require
+from gemm_lessons.problems.shape import Shape
+
+_PIECE = re.compile(r"\d+,?|[x×,]")  # of a shape that the shell has cut up at its spaces
+
+
+def normalized(argv: Sequence[str]) -> list[str]:
+    """Each shape becomes one word. Bare numbers that follow no `--shape` are cubes."""
+    words: list[str] = []
+    for is_piece, run in groupby(argv, lambda word: bool(_PIECE.fullmatch(word))):
+        pieces, option = list(run), "".join(words[-1:])
+        if is_piece and (option == "--shape" or not "".join(pieces).isdecimal()):
+            pieces = [" ".join(pieces)]
+        elif is_piece and option != "--seed":
+            require(
+                len(pieces) != len(Shape._fields),
+                f"{' '.join(pieces)} could be one shape or three cubes. Write "
+                f"{'x'.join(pieces)}, or --shape {' --shape '.join(pieces)}.",
+            )
+        words += pieces
+    return words
+
+
+def names_and_shapes(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Kernels and shapes may be mixed, since no kernel's name starts with a digit."""
+    shapes = [word for word in words if re.match(r"[(\[]?\d", word)]
+    return [word.lower().replace("-", "_") for word in words if word not in shapes], shapes
