@@ -1,10 +1,13 @@
 """The arithmetic that the chapters quote. A real GPU's answers test the rest of the models."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 import gemm_lessons as gl
+from gemm_lessons.models.gpu import BOOK_GPU, GPUS
 from gemm_lessons.models.pipeline import pipeline
 
 
@@ -22,6 +25,15 @@ from gemm_lessons.models.pipeline import pipeline
 def test_occupancy(block, blocks, limit):
     resident = gl.models.occupancy(*block)
     assert (resident.blocks, resident.limited_by) == (blocks, limit)
+
+
+@pytest.mark.parametrize(("capability", "blocks"), [(87, 16), (103, 32), (110, 24), (121, 24)])
+def test_block_slots(capability, blocks):
+    assert gl.models.occupancy(32, 16, 0, replace(BOOK_GPU, capability=capability)).blocks == blocks
+
+
+def test_turing_hands_out_shared_memory_256_bytes_at_a_time():
+    assert gl.models.occupancy(32, 16, 4865, GPUS["T4"]).blocks == 12  # 13, by 128
 
 
 @pytest.mark.parametrize(("stages", "period"), [(1, 3), (2, 2), (3, 1), (4, 1)])
