@@ -1,6 +1,7 @@
 """What is special to the Triton kernels. test_kernels.py holds them to all the rest."""
 
 import re
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -103,6 +104,28 @@ def test_small_tiles_keep_their_stages_beside_an_epilogue():
     small = persistent.configure(block_m=64, block_n=64)
     (launch,) = small.plan(Matmul.of(X, X.T, c=X, beta=1), BOOK_GPU)
     assert launch.options["num_stages"] == small.config.stages
+
+
+ENDLESS = "for k in range(0, K, BLOCK_K):", "k = 0\n    while k < K:"
+
+
+def test_an_endless_loop_is_a_fault_and_the_next_call_works():
+    a, b = operands(tiled, (8, 8, 8), "cpu")
+    with pytest.raises(gl.KernelFault, match="Endless loop, at line"):
+        tiled.edit(*ENDLESS)(a, b)
+    assert torch.equal(tiled(a, b), exact(a, b))
+
+
+@pytest.mark.slow
+def test_the_interpreter_does_not_outlive_its_parent():
+    """Its standard error is the parent's, so that pipe closes only when both have ended."""
+    script = (
+        "import signal, time; from gemm_lessons.backends.triton.child import Child;"
+        "child = Child(interprets=True); child.call(int); signal.alarm(1);"
+        "child.call(time.sleep, 100)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert run.returncode == -signal.SIGALRM, run.stderr
 
 
 def test_a_killed_interpreter_is_started_again():

@@ -10,6 +10,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -53,7 +54,7 @@ class Child:
 
     def _start(self) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
-            [sys.executable, "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-c", f"from {__name__} import serve; serve({os.getpid()})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=child_environment() | self._environment,
@@ -72,7 +73,15 @@ class Child:
         self._process, self._lock = None, threading.Lock()
 
 
-def serve() -> None:
+def _exit_with(parent: int) -> None:
+    """A closed pipe would not be noticed in the middle of a kernel."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def serve(parent: int) -> None:
+    threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr  # a kernel may print
     while True:
         try:

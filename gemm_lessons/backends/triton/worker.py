@@ -1,6 +1,8 @@
 """What runs in the interpreter's process, with checks that the interpreter does not have itself."""
 
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -18,7 +20,7 @@ from gemm_lessons.backends.triton.loader import (
     root_cause,
 )
 from gemm_lessons.errors import CompileError, KernelFault
-from gemm_lessons.runtime.plan import TritonLaunch, mapped
+from gemm_lessons.runtime.plan import TritonLaunch, mapped, tensors_in
 
 # The builder's methods that follow pointers: what each does, and where its pointers and mask are.
 ACCESSES = {
@@ -27,6 +29,9 @@ ACCESSES = {
     "create_atomic_rmw": ("updates", 1, 3),
     "create_atomic_cas": ("updates", 0, None),
 }
+
+# Of CPU time, for one tile: so much, and so much more for each element of the longest side.
+PATIENCE_SECONDS, SECONDS_PER_ELEMENT = 4, 1e-3
 
 _present: dict[str, np.ndarray] = {}  # the sorted "addresses" of every element of this launch
 
@@ -53,22 +58,52 @@ def run(step: TritonLaunch, arrays: list[np.ndarray]) -> list[np.ndarray]:
         return memory.as_strided(view.shape, view.strides)
 
     step = mapped(step, View, tensor_of)
+    longest_side = max(max(each.shape, default=1) for each in tensors_in(step))
     _present["addresses"] = np.unique(np.concatenate(elements)).astype(np.uint64)
     try:
         load(step.program)
-        with blamed_on(step.program):
+        with blamed_on(step.program), _watchdog.running(longest_side):
             entry_point(step.program)[step.grid](*arguments_of(step), **step.options)
     except CompileError as error:
-        if not isinstance(stray := root_cause(error), _Stray):
+        if not isinstance(fault := root_cause(error), _Fault):
             raise
-        line, source = line_of(stray, step.program), step.program.source
+        line, source = line_of(fault, step.program), step.program.source
         where = f"at line {line} of {source.name}.\n{line:5} | {source.line(line).strip()}"
-        raise KernelFault(f"Out of bounds, {where}\n{stray}", "out of bounds", (line,)) from None
+        kind, what = fault.args
+        raise KernelFault(f"{kind.capitalize()}, {where}\n{what}", kind, (line,)) from None
     return [memory.numpy() for memory in memories]
 
 
-class _Stray(Exception):
-    pass
+class _Fault(Exception):
+    """Its kind, and a sentence."""
+
+
+class _Watchdog:
+    """A kernel is in an endless loop once it has gone too long without writing anywhere new."""
+
+    @contextmanager
+    def running(self, longest_side: int) -> Iterator[None]:
+        self.seconds = PATIENCE_SECONDS + longest_side * SECONDS_PER_ELEMENT
+        self.written: set[bytes] = set()
+        signal.signal(signal.SIGVTALRM, self._stop)
+        signal.setitimer(signal.ITIMER_VIRTUAL, self.seconds)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    def note_write(self, addresses: np.ndarray) -> None:
+        if (corner := addresses.ravel()[:1].tobytes()) not in self.written:
+            self.written.add(corner)
+            signal.setitimer(signal.ITIMER_VIRTUAL, self.seconds)
+
+    @staticmethod
+    def _stop(*_: object) -> None:
+        what = "It keeps going round a loop that holds this line. Check its condition and its step."
+        raise _Fault("endless loop", what)
+
+
+_watchdog = _Watchdog()
 
 
 def _guarded(access: Callable[..., Any], verb: str, pointers: int, mask: int | None) -> Any:
@@ -76,7 +111,11 @@ def _guarded(access: Callable[..., Any], verb: str, pointers: int, mask: int | N
         at, known = arguments[pointers].data, _present["addresses"]
         at = at if mask is None else at[np.asarray(arguments[mask].data, bool)]
         if (known.take(known.searchsorted(at), mode="clip") != at).any():
-            raise _Stray(f"It {verb} outside every tensor, where its mask is true.")
+            raise _Fault(
+                "out of bounds", f"It {verb} outside every tensor, where its mask is true."
+            )
+        if verb != "reads":
+            _watchdog.note_write(at)
         return access(*arguments, **options)
 
     return checked
