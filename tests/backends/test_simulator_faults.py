@@ -1,8 +1,9 @@
-"""Each kind of bug is caught at its own line. The line is marked "here", and its rival "there"."""
+"""Each kind of bug is caught at its own line."""
 
 import pytest
 import torch
-from helpers import exact, operands
+from helpers import exact, operands, slow_if
+from planted import assert_caught, marked, with_body
 
 import gemm_lessons as gl
 
@@ -14,30 +15,6 @@ COMMIT, WAIT = (
     'asm volatile("cp.async.commit_group;");',
     'asm volatile("cp.async.wait_group {};" ::: "memory");',
 )
-
-
-def with_body(*lines):
-    """The coalesced kernel, in blocks of two warps, doing something else first."""
-    prelude = [
-        "__shared__ float storage[64]; volatile float* shared = storage; float* tile = storage;",
-        "const int me = threadIdx.y * BLOCK + threadIdx.x;",
-        "float sum = 0.0f;",
-    ]
-    return (
-        gl.kernel("coalesced").configure(block=8).edit(prelude[-1], "\n".join([*prelude, *lines]))
-    )
-
-
-def assert_caught(kernel, kind, message, shape=(8, 8, 8)):
-    with pytest.raises(gl.KernelFault, match=message) as caught:
-        kernel(*operands(kernel, shape, "cpu"))
-    fault, lines = caught.value, kernel.source.splitlines()
-    assert fault.kind == kind
-    assert "// here" in lines[fault.lines[0] - 1], fault
-    rivals = [number for number, line in enumerate(lines, 1) if "// there" in line]
-    assert set(rivals) <= set(fault.lines), fault
-    assert lines[fault.lines[0] - 1].strip() in str(fault)
-    assert "of block" in str(fault)
 
 
 BUGS = {
@@ -130,17 +107,34 @@ BUGS = {
         "32 waiting for the rest of its block",
         ['if (me < 32) asm volatile("bar.sync 1, 64;"); // here'],
     ),
+    "division by zero": ("undefined behaviour", "by zero", ["sum = M / (me - 5); // here"]),
+    "remainder by zero": ("undefined behaviour", "by zero", ["sum = lda % (K - 8); // here"]),
+    "a shuffle from an absent lane": (
+        "undefined behaviour",
+        r"Thread \(7, 1\).*lane 16",
+        ["if (me < 16) sum = __shfl_down_sync(0xffff, a[me], 1); // here"],
+    ),
+    "a shuffle whose mask leaves itself out": (
+        "undefined behaviour",
+        "lane 1,",
+        ["sum = __shfl_sync(1, a[me], 0); // here"],
+    ),
     "endless loop": (
         "endless loop",
-        "keeps going round",
+        "nothing that could end it changes",
         ["for (int i = 0; i < K; i += K / 9) sum += ((volatile In*)a)[i]; // here"],
+    ),
+    "a wait for what never comes": (
+        "endless loop",
+        "far more often than any size",
+        ["while (((volatile In*)a)[0] < 9) {} // here"],
     ),
 }
 
 
 @pytest.mark.parametrize("bug", BUGS)
 def test_planted_bug(bug, monkeypatch):
-    monkeypatch.setattr("gemm_lessons.backends.simulator.scheduler.PATIENCE", 5000)
+    monkeypatch.setattr("gemm_lessons.backends.simulator.loops.PATIENCE", 5000)
     kind, message, lines = BUGS[bug]
     assert_caught(with_body(*lines), kind, message)
 
@@ -155,6 +149,12 @@ SOUND = {
         "__shared__ __align__(16) float wide[64][4];",
         "wide[me][0] = wide[me][1] = wide[me][2] = 0 * a[0]; __syncthreads();",
         "sum = wide[63 - me][0] + wide[63 - me][1] + wide[63 - me][2];",
+    ],
+    "a guarded division": ["if (me != 5) sum = 0 * a[7 / (me - 5) & 7];"],
+    "NaN as an integer": [
+        "const float nan = __fdividef(0 * a[0], 0 * b[0]);",
+        "sum = __float2int_rz(nan) != 0 || __float2ll_rz(nan) != 1ll << 63;",
+        "sum += __float2ull_rz(nan) != 1ull << 63 || __double2int_rz(nan) != 1 << 31;",
     ],
     "own element": ["shared[me] = 1;", "shared[me] -= 1;", "sum = shared[me];"],
     "one value from many": ["if (me < 32) shared[0] = 0;", "__syncthreads();", "sum = shared[0];"],
@@ -202,6 +202,28 @@ HOPPER_BUGS = {
     "exit during a store": ("TMA store not waited for", "tma_store_wait<0>();", "", STORE, None),
     "wrong parity": ("deadlock", EMPTY_WAIT, "state.phase); // here", None, FULL_WAIT),
     "too many bytes": ("deadlock", "+ sizeof(shared.b[0])", "* 4", EMPTY_WAIT, FULL_WAIT),
+    "no WGMMA fence": ("missing WGMMA fence", "wgmma_fence();", "", WGMMA, None),
+    "a descriptor for each warp": (
+        "undefined behaviour",
+        "[consumer * WGMMA_M][step]",
+        "[consumer * WGMMA_M + uniform(threadIdx.x / 32 % 4) * 16][step]",
+        WGMMA,
+        None,
+    ),
+    "no closing waits": (
+        "block not running",
+        "stage < STAGES; ++stage, state.advance()",
+        "false;",
+        "mbarrier_arrive_at(shared.empty[stage], lane);",
+        None,
+    ),
+    "no wait for the previous kernel": (
+        "previous kernel not waited for",
+        "wait_for_previous_kernel();",
+        "",
+        LOAD_A,
+        None,
+    ),
     "barriers not published": (
         "race",
         "cluster_sync();  // no block",
@@ -215,10 +237,66 @@ HOPPER_BUGS = {
 @pytest.mark.parametrize("bug", HOPPER_BUGS)
 def test_bug_planted_in_the_hopper_kernel(bug):
     kind, old, new, here, there = HOPPER_BUGS[bug]
-    kernel = gl.kernel("multicast").edit(old, new)
-    for text, mark in ((here, "here"), (there, "there")):
-        kernel = kernel.edit(text, f"{text} // {mark}") if text else kernel
+    kernel = marked(gl.kernel("multicast").edit(old, new), here, there)
     assert_caught(kernel, kind, "line", shape=(256, 256, 384))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("smem_tiled", "tile_k += BLOCK", "tile_k *= BLOCK"),
+        slow_if(True, "persistent", "index += gridDim.x", "index += 0"),
+    ],
+)
+def test_a_loop_that_stands_still_is_stopped_early(name, old, new):
+    fault = gl.check(gl.kernel(name).edit(old, new)).fault
+    assert fault.kind == "endless loop"
+    assert "nothing that could end it changes" in str(fault)
+
+
+def test_a_counter_may_move_only_now_and_then(monkeypatch):
+    monkeypatch.setattr("gemm_lessons.backends.simulator.loops.PATIENCE", 0)
+    kernel = with_body(
+        "for (int done = 0, step = 0; done < K;)",
+        "if (++step == K) { step = 0; ++done;",
+        'asm volatile("prefetch.global.L2 [%0];" :: "l"(a)); }',
+    )
+    a, b = operands(kernel, (8, 8, 8), "cpu")
+    assert torch.equal(kernel(a, b), exact(a, b))
+
+
+def test_a_block_may_not_be_visited_before_it_has_started():
+    kernel = with_body(
+        "uint32 remote, own = shared_address(tile + me);",
+        'asm("mapa.shared::cluster.u32 %0, %1, 0;" : "=r"(remote) : "r"(own));',
+        'if (blockIdx.x) asm volatile("st.shared::cluster.b32 [%0], 0;" :: "r"(remote)); // here',
+    ).edit("__global__ void", "__global__ void __cluster_dims__(2)")
+    assert_caught(kernel, "block not running", "may not have started", (8, 16, 8))
+
+
+def test_each_use_of_the_accumulators_needs_another_wgmma_fence():
+    kernel = gl.kernel("wgmma_tma").edit("wgmma_fence();", "if (k == 0) wgmma_fence();")
+    a, b = operands(kernel, (128, 128, 128), "cpu")
+    assert torch.equal(kernel(a, b), exact(a, b))
+    use = "wgmma_hold(acc); acc[0] *= 2; // there\n"
+    kernel = kernel.edit("wgmma_wait<0>();", f"wgmma_wait<0>();\n{use}")
+    with pytest.raises(gl.KernelFault, match=r"no wgmma\.fence since line") as caught:
+        kernel(a, b)
+    assert "// there" in kernel.file.line(caught.value.lines[1])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "count"),
+    [
+        ("CONSUMER_REGISTERS = 232", "CONSUMER_REGISTERS = 240", 240),
+        slow_if(True, "shrink_registers<PRODUCER_REGISTERS>();", "", 232),
+    ],
+)
+def test_the_register_budget(old, new, count):
+    kernel = gl.kernel("warp_specialized").edit(old, new)
+    with pytest.raises(gl.KernelFault, match=f"give up enough registers for its {count}") as caught:
+        kernel(*operands(kernel, (128, 256, 64), "cpu"))
+    assert caught.value.kind == "deadlock"
 
 
 @pytest.mark.parametrize(

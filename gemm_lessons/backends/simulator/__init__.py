@@ -8,13 +8,14 @@ from torch import Tensor
 from gemm_lessons.backends.simulator.address_space import AddressSpace
 from gemm_lessons.backends.simulator.device import simulated_gpu
 from gemm_lessons.backends.simulator.flow import load_code
-from gemm_lessons.backends.simulator.memory import Memory
+from gemm_lessons.backends.simulator.memory import LaunchState, Memory
 from gemm_lessons.backends.simulator.recorder import Recorder
 from gemm_lessons.backends.simulator.scheduler import Scheduler
 from gemm_lessons.backends.simulator.threads import Threads
 from gemm_lessons.backends.simulator.wave import Wave
 from gemm_lessons.errors import require
-from gemm_lessons.models.occupancy import occupancy
+from gemm_lessons.models.occupancy import REGISTER_GRAIN, occupancy
+from gemm_lessons.problems.layout import round_up
 from gemm_lessons.runtime.limits import check_launch
 from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import Launch, xyz
@@ -37,9 +38,11 @@ def launch(step: Launch, names: Mapping[str, Tensor], recorder: Recorder | None 
     per_sm = occupancy(math.prod(block), binary.resources.registers, shared_bytes, gpu)
     resident = max(1, gpu.sms * per_sm.blocks // math.prod(cluster))
     clusters = range(math.prod(grid) // math.prod(cluster))
+    shared_by_waves = LaunchState(layout, context.granule, context.global_granule, step.dependent)
+    registers = round_up(binary.resources.registers, REGISTER_GRAIN)
     for first in clusters[::resident]:
         threads = Threads(grid, cluster, block, clusters[first : first + resident])
         if recorder:
             recorder.begin(threads)
-        memory = Memory(layout, threads, context.granule, recorder)
-        Scheduler(code, Wave(memory, context.register_counts)).run()
+        memory = Memory(shared_by_waves, threads, recorder)
+        Scheduler(code, Wave(memory, context.register_counts, registers)).run()

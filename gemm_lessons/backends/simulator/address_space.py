@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor, atleast_2d
 
+from gemm_lessons.backends.simulator.ordering import Knowledge
 from gemm_lessons.backends.simulator.parser import Module
 from gemm_lessons.backends.simulator.types import TYPES, UNSIGNED
 from gemm_lessons.errors import require
@@ -36,6 +37,8 @@ class Region:
     name: str
     base: int
     data: np.ndarray  # of bytes
+    is_tensor: bool = False
+    released: dict[int, Knowledge] = field(default_factory=dict)  # by offset: see ordering.py
     _words: dict[int, np.ndarray] = field(default_factory=dict)
 
     def read(self, offsets: np.ndarray, size: int) -> np.ndarray:
@@ -70,10 +73,12 @@ class AddressSpace:
             self.symbols[name] = self._add(f"parameter {position}", np.frombuffer(data, np.uint8))
         self._lay_out_variables(module, launch.shared_bytes)
 
-    def _add(self, name: str, data: np.ndarray, misalignment: int = 0) -> int:
+    def _add(
+        self, name: str, data: np.ndarray, misalignment: int = 0, is_tensor: bool = False
+    ) -> int:
         window = FIRST_REGION + len(self.regions)
         base = (window << WINDOW_BITS) + (1 << WINDOW_BITS - 1) + misalignment
-        self.regions[window] = Region(name, base, data)
+        self.regions[window] = Region(name, base, data, is_tensor)
         return base
 
     def _add_tensor(self, tensor: Tensor) -> int:
@@ -84,7 +89,8 @@ class AddressSpace:
         # Sector counts must not depend on where the CPU's allocator happened to put the storage.
         storage = tensor.untyped_storage().data_ptr()
         misalignment = (tensor.data_ptr() - storage + storage % 16) % GPU_ALIGNMENT
-        return self._add(next(matches, "a workspace"), np.ctypeslib.as_array(own), misalignment)
+        name = next(matches, "a workspace")
+        return self._add(name, np.ctypeslib.as_array(own), misalignment, is_tensor=True)
 
     def _add_tensor_map(self, tensor_map: TensorMap) -> bytes:
         self.tensor_maps.append((tensor_map, self._add_tensor(tensor_map.matrix)))

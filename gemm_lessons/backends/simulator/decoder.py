@@ -62,6 +62,7 @@ class Context:
             self.register_counts[size] += 1
         self.mentions = Counter(name for each in module.instructions for name in names_in(each))
         self.granule = 16  # the narrowest access that may reach shared memory
+        self.global_granule = 16  # and the narrowest store that may reach global memory
 
 
 FAMILIES: dict[str, Callable[["Decoder"], Decoded]] = {}
@@ -128,6 +129,10 @@ class Decoder:
     def touch(self, space: str, size: int) -> None:
         if space in (memory.SHARED, memory.CLUSTER, memory.GENERIC):
             self.context.granule = min(self.context.granule, size)
+
+    def stores(self, space: str, size: int) -> None:
+        if space in (memory.GLOBAL, memory.GENERIC):
+            self.context.global_granule = min(self.context.global_granule, size)
 
     def integer(self, position: int) -> int:
         return int(self._single(self.operands[position]), 0)

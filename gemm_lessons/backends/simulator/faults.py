@@ -10,10 +10,15 @@ from gemm_lessons.runtime.program import File
 class Fault(Exception):
     """`what` goes on from the name of the thread at fault: "reads byte 8 of ..."."""
 
-    def __init__(self, kind: str, thread: int, what: str, other_lines: Sequence[int] = ()) -> None:
-        self.kind, self.thread, self.what, self.other_lines = kind, int(thread), what, other_lines
+    def __init__(
+        self, kind: str, thread: int, what: str, other_lines: Sequence[int] = (), line: int = 0
+    ) -> None:
+        """`line` is for a fault that does not lie in the instruction that is running."""
+        self.kind, self.thread, self.what = kind, int(thread), what
+        self.line, self.other_lines = line, other_lines
 
-    def report(self, source: File, line: int, threads: Threads) -> KernelFault:
+    def report(self, source: File, running: int, threads: Threads) -> KernelFault:
+        line = self.line or running
         lines = tuple(dict.fromkeys([line, *self.other_lines]))
         message = [
             f"{_sentence(self.kind)}, at line {line} of {source.name}.",

@@ -1,6 +1,5 @@
 """Cuts a kernel into straight runs of steps, in an order that lets divergent warps reconverge."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -32,7 +31,7 @@ class Segment:
     line: int = 0  # of its last instruction
     gate: Gate | None = None
     steps: list[tuple[int, Run]] = field(default_factory=list)  # each with its line
-    instructions: Counter[int] = field(default_factory=Counter)  # by line
+    instructions: list[Instruction] = field(default_factory=list)  # those that begin in it
     polls: bool = False
     condition: Reader | None = None  # lanes for which it holds go to `taken`
     taken: int = EXIT
@@ -54,7 +53,7 @@ def load_code(ptx: str, source: File) -> Code:
 
 def _cut(context: Context, source: File) -> list[Segment]:
     module = context.module
-    watchers = instructions.accumulator_watchers(module)
+    watchers = instructions.register_watchers(context)
     segments = [Segment()]
     starts = dict.fromkeys(module.labels.values(), EXIT)  # from an instruction to its segment
     branches: list[tuple[Segment, int]] = []
@@ -69,7 +68,7 @@ def _cut(context: Context, source: File) -> list[Segment]:
             starts[index] = len(segments) - 1
         here, guard = segments[-1], instruction.guard
         here.line = instruction.line
-        here.instructions[instruction.line] += 1
+        here.instructions.append(instruction)
         predicate = Decoder("", [], (), context).reader
 
         if instruction.name in ("bra", "bra.uni", "ret", "exit"):

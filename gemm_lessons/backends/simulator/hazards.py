@@ -51,7 +51,9 @@ class Hazards:
         first = offsets[None] >> self.granule.bit_length() - 1
         return first + np.arange(size // self.granule)[:, None] if size > self.granule else first
 
-    def read(self, granules: np.ndarray, who: Who) -> None:
+    def read(self, granules: np.ndarray, who: Who, atomic: bool = False) -> None:
+        if atomic:
+            return self.check_readable(granules, who, excused=self.atomic[granules])
         self.check_readable(granules, who)
         self._note_read(granules, self._agent[who], self.clocks.tick(self.line) + self._lane[who])
 
@@ -59,9 +61,13 @@ class Hazards:
         self._check_writable(granules, who)
         self.land(granules, who, self.line)
 
-    def update(self, granules: np.ndarray, who: Who) -> None:
+    def update(self, granules: np.ndarray, who: Who, reads: bool) -> None:
         """An atomic, which may come in any order with other atomics."""
-        self.check_readable(granules, who, excused=self.atomic[granules])
+        excused = self.atomic[granules]
+        if reads:
+            self.check_readable(granules, who, excused)
+        else:
+            self._check_write_is_over(granules, self.written[granules], who, "overwrites", excused)
         self._check_reads_are_over(granules, who)
         self.land(granules, who, self.line)
         self.atomic[granules] = True

@@ -1,6 +1,7 @@
 """Loads and stores: each is checked, shown to the hazard tracker and the recorder, and done."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,10 @@ from gemm_lessons.backends.simulator.address_space import (
     Region,
 )
 from gemm_lessons.backends.simulator.faults import Fault
+from gemm_lessons.backends.simulator.global_hazards import GlobalHazards, Shadow
 from gemm_lessons.backends.simulator.hazards import NO_ORDER, Hazards
+from gemm_lessons.backends.simulator.lifetimes import BlockLifetimes, PreviousKernel
+from gemm_lessons.backends.simulator.ordering import WEAK, Ordering, Semantics
 from gemm_lessons.backends.simulator.recorder import Recorder
 from gemm_lessons.backends.simulator.threads import Threads, Who
 from gemm_lessons.backends.simulator.types import GARBAGE
@@ -36,18 +40,35 @@ class Place(NamedTuple):
     part: Who  # which of the access's lanes these are
 
 
+@dataclass(frozen=True)
+class LaunchState:
+    """What the waves of a launch share."""
+
+    layout: AddressSpace
+    shared_granule: int
+    global_granule: int
+    dependent: bool
+    shadows: dict[int, Shadow] = field(default_factory=dict)
+
+
 class Memory:
-    def __init__(
-        self, layout: AddressSpace, threads: Threads, granule: int, recorder: Recorder | None
-    ) -> None:
+    def __init__(self, launch: LaunchState, threads: Threads, recorder: Recorder | None) -> None:
+        layout = launch.layout
         self.layout, self.threads, self.recorder = layout, threads, recorder
         self.block_stride = round_up(max(layout.shared_bytes, 1), SHARED_START)
         self.lane_stride = round_up(layout.local_bytes, 16)
-        self.shared = Region(SHARED, 0, np.zeros(threads.blocks * self.block_stride, np.uint8))
+        data = np.zeros(threads.blocks * self.block_stride, np.uint8)
+        self.shared = Region(SHARED, 0, data)
         self.local = Region(LOCAL, 0, np.full(threads.count * self.lane_stride, GARBAGE, "u1"))
-        self.hazards = Hazards(threads, len(self.shared.data), granule, self.describe_shared)
         self._block_start = threads.block * self.block_stride
         self._own_origin = (SHARED_START + (threads.rank << RANK_SHIFT)).astype(np.int32)
+
+        self.hazards = Hazards(threads, len(data), launch.shared_granule, self.describe_shared)
+        clocks = self.hazards.clocks
+        self.ordering = Ordering(threads, clocks)
+        self.global_hazards = GlobalHazards(self.ordering, launch.global_granule, launch.shadows)
+        self.lifetimes = BlockLifetimes(threads, clocks)
+        self.previous_kernel = PreviousKernel(threads, clocks, launch.dependent)
 
     def load(
         self,
@@ -57,28 +78,67 @@ class Memory:
         who: Who,
         kind: str = "load",
         used: Sequence[bool] = (True,),
+        how: Semantics = WEAK,
     ) -> np.ndarray:
         """A row of `size` bytes for each lane. Of its equal parts, only the `used` can race."""
         rows = np.empty((len(addresses), size), np.uint8)
         for place in self.locate(space, addresses, size, who):
-            if place.space == SHARED:
-                granules = self.hazards.granules(place.offsets, size)
-                if not all(used):
-                    granules = granules[np.repeat(used, len(granules) // len(used))]
-                self.hazards.read(granules, place.who)
+            if all(used):
+                self.check_read(place, size, how)
+            else:
+                part = size // len(used)
+                for start in part * np.flatnonzero(used):
+                    self.check_read(place._replace(offsets=place.offsets + start), part, how)
+            self.synchronize(place, how, reads=True)
             self.record(kind, place, size)
             rows[place.part] = place.region.read(place.offsets, size)
         return rows
 
     def store(
-        self, space: str, addresses: np.ndarray, rows: np.ndarray, who: Who, kind: str = "store"
+        self,
+        space: str,
+        addresses: np.ndarray,
+        rows: np.ndarray,
+        who: Who,
+        kind: str = "store",
+        how: Semantics = WEAK,
     ) -> None:
         size = rows.shape[1]
         for place in self.locate(space, addresses, size, who):
-            if place.space == SHARED:
-                self.hazards.write(self.hazards.granules(place.offsets, size), place.who)
+            self.check_write(place, size, how, rows[place.part])
+            self.synchronize(place, how, writes=True)
             self.record(kind, place, size)
             self.write(place, rows[place.part])
+
+    def check_read(self, place: Place, size: int, how: Semantics = WEAK) -> None:
+        space, region, offsets, who, _ = place
+        if space == SHARED:
+            self.hazards.read(self.hazards.granules(offsets, size), who, _is_atomic(how))
+        elif space == GLOBAL:
+            self.global_hazards.read(region, offsets, size, who, self.hazards.line, how)
+
+    def check_write(
+        self, place: Place, size: int, how: Semantics = WEAK, rows: np.ndarray | None = None
+    ) -> None:
+        """An atomic that reads and writes has no `rows` to show beforehand."""
+        space, region, offsets, who, _ = place
+        if space == SHARED:
+            granules = self.hazards.granules(offsets, size)
+            if _is_atomic(how):
+                self.hazards.update(granules, who, reads=rows is None)
+            else:
+                self.hazards.write(granules, who)
+        elif space == GLOBAL:
+            self.global_hazards.write(region, offsets, size, who, self.hazards.line, how, rows)
+
+    def synchronize(
+        self, place: Place, how: Semantics, reads: bool = False, writes: bool = False
+    ) -> None:
+        if how.scope and place.space != LOCAL:
+            threads = self.threads.index[place.who]
+            self.ordering.strong_access(
+                place.region.released, place.offsets, threads, how, reads, writes
+            )
 
     def write(self, place: Place, rows: np.ndarray) -> None:
         place.region.write(place.offsets, rows)
@@ -110,6 +170,8 @@ class Memory:
         self.check_alignment(addresses, size, who)
         if space in (SHARED, CLUSTER):
             offsets = self.shared_offsets(addresses, size, who, remote=space == CLUSTER)
+            if space == CLUSTER:
+                self.lifetimes.visit(offsets // self.block_stride, who, self.hazards.line)
             return [Place(SHARED, self.shared, offsets, who, slice(None))]
         if space == LOCAL:
             self._check_bounds(addresses, size, self.layout.local_bytes, "its local memory", who)
@@ -135,7 +197,6 @@ class Memory:
             ranks = np.clip(addresses >> RANK_SHIFT, 0, self.threads.cluster_size - 1)
             offsets = addresses - (ranks << RANK_SHIFT) - SHARED_START
             start = start + (ranks - self.threads.rank[who]) * self.block_stride
-            self._check_still_running(start // self.block_stride, who)
         self._check_shared_bounds(offsets, size, who)
         return start + offsets
 
@@ -162,6 +223,8 @@ class Memory:
         if region := self.layout.regions.get(window):
             offsets = addresses - region.base
             self._check_bounds(offsets, size, len(region.data), region.name, who)
+            if region.is_tensor:
+                self.previous_kernel.check_has_ended(region.name, who)
             return Place(GLOBAL if space == GENERIC else space, region, offsets, who, slice(None))
         inner = {address_space.SHARED_WINDOW: CLUSTER, address_space.LOCAL_WINDOW: LOCAL}
         if space == GENERIC and window in inner:
@@ -195,17 +258,12 @@ class Memory:
                 )
                 self._check_bounds(inside, size, len(extent), name, threads)
 
-    def _check_still_running(self, blocks: np.ndarray, who: Who) -> None:
-        gone = np.all(self.threads.exited.reshape(self.threads.blocks, -1), axis=1)[blocks]
-        if gone.any():
-            raise Fault(
-                "out of bounds",
-                self._thread(who, int(gone.argmax())),
-                "touches the shared memory of a block that has exited. "
-                "End the kernel with a cluster barrier.",
-            )
-
     def _thread(self, who: Who, position: int) -> int:
         """One thread may stand behind all of an access, as it does for TMA."""
         threads = self.threads.index[who]
         return int(threads[position % len(threads)])
+
+
+def _is_atomic(how: Semantics) -> bool:
+    """In shared memory, volatile is how kernels once did without barriers, and it races."""
+    return bool(how.scope) and not how.volatile

@@ -34,6 +34,7 @@ class Threads:
         size = math.prod(block)
         self.per_block = round_up(size, WARP_SIZE if size < WARPGROUP_SIZE else WARPGROUP_SIZE)
         self.per_cluster = self.per_block * self.cluster_size
+        self.first = clusters.start * self.per_cluster  # the number of lane 0 in the whole launch
         self.count = self.blocks * self.per_block
 
         # Each of these has an entry for every lane.
@@ -87,6 +88,14 @@ class Threads:
             return str(values[0] if shown == 1 else tuple(values[:shown]))
 
         return f"thread {position('tid', self.block_sides)} of block {position('ctaid', self.grid)}"
+
+    def describe_any(self, number: int) -> str:
+        """A thread of the launch, which may be in another wave."""
+        cluster, index = divmod(int(number), self.per_cluster)
+        alone = Threads(
+            self.grid, self.cluster_sides, self.block_sides, range(cluster, cluster + 1)
+        )
+        return alone.describe(index)
 
 
 SPECIAL_REGISTERS = frozenset(Threads((1, 1, 1), (1, 1, 1), (1, 1, 1), range(1)).special_registers)

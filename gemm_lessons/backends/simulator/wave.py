@@ -15,7 +15,11 @@ State = TypeVar("State")
 
 
 class Wave:
-    def __init__(self, memory: Memory, register_counts: Mapping[int, int]) -> None:
+    def __init__(
+        self, memory: Memory, register_counts: Mapping[int, int], registers_at_launch: int
+    ) -> None:
+        """`register_counts` are of PTX's registers, by size. The other is of the hardware's."""
+        self.registers_at_launch = registers_at_launch
         self.memory, self.threads = memory, memory.threads
         self.hazards, self.clocks = memory.hazards, memory.hazards.clocks
         files = {
@@ -40,6 +44,7 @@ class Wave:
         for state in self._states.values():
             if hasattr(state, "finish"):
                 state.finish()
+        self.memory.lifetimes.finish()
 
 
 class Lanes:

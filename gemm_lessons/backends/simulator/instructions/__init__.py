@@ -8,12 +8,13 @@ from gemm_lessons.backends.simulator.instructions import (  # noqa: F401
     cp_async,
     mbarrier,
     mma,
+    register_pool,
     tma,
     transfer,
     warp,
     wgmma,
     wmma,
 )
-from gemm_lessons.backends.simulator.instructions.wgmma import accumulator_watchers
+from gemm_lessons.backends.simulator.instructions.wgmma_registers import register_watchers
 
-__all__ = ["accumulator_watchers"]
+__all__ = ["register_watchers"]

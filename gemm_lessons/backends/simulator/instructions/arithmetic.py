@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gemm_lessons.backends.simulator.decoder import Decoder, Run, Unknown, decodes
+from gemm_lessons.backends.simulator.decoder import Decoder, Reader, Run, Unknown, decodes
+from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.types import F32, PRED, Type
+from gemm_lessons.backends.simulator.wave import Lanes
 
 Function = Callable[..., np.ndarray]
 
@@ -115,7 +117,19 @@ def arithmetic(d: Decoder) -> Run:
         return apply(d, with_float_modifiers(d, function, kind, kind), kind, kind)
     if d.opcode in ("mul", "mad"):
         return _integer_product(d, kind)
-    return apply(d, INTEGER[d.opcode], kind, kind)
+    run = apply(d, INTEGER[d.opcode], kind, kind)
+    return _guard_division(d.source(2, kind), run) if d.opcode in ("div", "rem") else run
+
+
+def _guard_division(divisor: Reader, divide: Run) -> Run:
+    """The PTX ISA's "div" and "rem" leave the result unspecified."""
+
+    def run(lanes: Lanes) -> None:
+        if (zero := divisor(lanes) == 0).any():
+            raise Fault("undefined behaviour", lanes.index[zero][0], "divides an integer by zero.")
+        divide(lanes)
+
+    return run
 
 
 def _integer_product(d: Decoder, kind: Type) -> Run:

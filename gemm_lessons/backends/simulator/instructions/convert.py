@@ -1,5 +1,7 @@
 """Moves between registers, and conversions between types and between kinds of address."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -17,7 +19,7 @@ from gemm_lessons.backends.simulator.instructions.arithmetic import (
     flush,
     with_float_modifiers,
 )
-from gemm_lessons.backends.simulator.types import TF32_DROPPED_BITS, TYPES, U32, Type
+from gemm_lessons.backends.simulator.types import TF32_DROPPED_BITS, TYPES, U32, UNSIGNED, Type
 from gemm_lessons.problems import dtypes
 
 TO_WHOLE: dict[str, Function] = {"rni": np.rint, "rzi": np.trunc, "rmi": np.floor, "rpi": np.ceil}
@@ -54,9 +56,10 @@ def cvt(d: Decoder) -> Run:
     if not source.is_float and not d.take("sat"):
         return apply(d, lambda x: x, result, source)
     d.take("sat")  # from a float, it saturates anyway
-    if d.take("ftz"):
-        return apply(d, lambda x: _saturate(whole(flush(x, source)), result), result, source)
-    return apply(d, lambda x: _saturate(whole(x), result), result, source)
+    flushed = partial(flush, kind=source) if d.take("ftz") else lambda x: x
+    # By the PTX ISA's "cvt", a NaN gives 0, or only the top bit if either type has 64.
+    of_nan = 1 << result.bits - 1 if 64 in (result.bits, source.bits) else 0
+    return apply(d, lambda x: _saturate(whole(flushed(x)), result, of_nan), result, source)
 
 
 def _to_tf32(bits: np.ndarray) -> np.ndarray:
@@ -70,11 +73,12 @@ def _to_fp8_pair(high: np.ndarray, low: np.ndarray) -> np.ndarray:
     return pairs.to(dtypes.FP8).view(torch.uint16).numpy()[:, 0]
 
 
-def _saturate(values: np.ndarray, kind: Type) -> np.ndarray:
+def _saturate(values: np.ndarray, kind: Type, of_nan: int) -> np.ndarray:
     limits = np.iinfo(kind.dtype)
     result = np.where(values == values, values, 0).astype(kind.dtype)
     result[values >= limits.max] = limits.max
     result[values <= limits.min] = limits.min
+    result.view(UNSIGNED[kind.size])[values != values] = of_nan
     return result
 
 

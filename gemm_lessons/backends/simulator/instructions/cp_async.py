@@ -93,6 +93,7 @@ def _read(
     for place in locate(memory.GLOBAL, addresses[reading], 1, lanes.index[reading]):
         own = reading[place.part]
         locate(memory.GLOBAL, addresses[own] + lengths[own] - 1, 1, lanes.index[own])
+        lanes.wave.memory.check_read(place, 1)
         lanes.wave.memory.record(
             "cp.async", place, size, None if bypass_to is None else bypass_to[own]
         )

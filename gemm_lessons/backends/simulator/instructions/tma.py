@@ -117,6 +117,9 @@ def _load(d: Decoder) -> Run:
         for box in boxes(lanes):
             one, (addresses, lengths) = box.lanes, box.in_global()
             thread, region = one.index.item(), wave.memory.layout.regions[box.base >> WINDOW_BITS]
+            if lengths.any():
+                (place,) = wave.memory.locate(memory.GLOBAL, addresses[lengths > 0], 1, one.who)
+                wave.memory.check_read(place, 1)
             offsets = addresses[:, None] - region.base + np.arange(CHUNK_BYTES)
             inside = np.arange(CHUNK_BYTES) < lengths[:, None]
             chunks = region.data.take(offsets, mode="clip") * inside
@@ -124,7 +127,9 @@ def _load(d: Decoder) -> Run:
                 (at,) = wave.memory.shared_offsets(barrier_at, MBARRIER_BYTES, one.who, remote=True)
                 barrier, places = wave.state(Mbarriers).at(at, one.index), box.in_shared(start)
                 granules = wave.hazards.granules(places, CHUNK_BYTES)
-                wave.hazards.bulk_write(granules, thread, barrier.agent(thread))
+                agent, block = barrier.agent(thread), places[:1] // wave.memory.block_stride
+                wave.memory.lifetimes.visit(block, one.who, wave.hazards.line, agent)
+                wave.hazards.bulk_write(granules, thread, agent)
                 wave.memory.shared.write(places, chunks)
                 barrier.receive(thread, chunks.size)
             one.note("TMA load", box.name, chunks.size)
@@ -150,9 +155,8 @@ class Stores:
     def finish(self) -> None:
         for thread, stores in self.in_flight.items():
             if stores:
-                self.wave.hazards.line = stores[0][1].line
                 what = "exits while this store may still be reading shared memory. Wait for it."
-                raise Fault("TMA store not waited for", thread, what)
+                raise Fault("TMA store not waited for", thread, what, line=stores[0][1].line)
 
 
 def _store(d: Decoder) -> Run:
@@ -169,7 +173,9 @@ def _store(d: Decoder) -> Run:
                 read = wave.hazards.start_async_read(granules, one.index, "TMA store")
                 stores.in_flight[one.index.item()].append((stores.committed[one.index[0]], read))
                 (place,) = wave.memory.locate(memory.GLOBAL, addresses, CHUNK_BYTES, one.who)
-                wave.memory.write(place, wave.memory.shared.read(places, CHUNK_BYTES))
+                chunks = wave.memory.shared.read(places, CHUNK_BYTES)
+                wave.memory.check_write(place, CHUNK_BYTES, rows=chunks)
+                wave.memory.write(place, chunks)
             one.note("TMA store", box.name, len(places) * CHUNK_BYTES)
 
     return run

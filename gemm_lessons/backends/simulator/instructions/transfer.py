@@ -1,4 +1,4 @@
-"""Loads, stores and atomics, and the instructions that only hint or order."""
+"""Loads, stores and atomics, and the instructions that order them or only hint."""
 
 import numpy as np
 
@@ -6,15 +6,18 @@ from gemm_lessons.backends.simulator import memory
 from gemm_lessons.backends.simulator.decoder import Decoder, Run, Step, Unknown, decodes
 from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.instructions.arithmetic import LOGIC, Function
+from gemm_lessons.backends.simulator.ordering import Scope, Semantics
 from gemm_lessons.backends.simulator.types import Type
 from gemm_lessons.backends.simulator.wave import Lanes
 
-# Global memory here is always coherent and has no caches, so none of these changes a result.
+# There are no caches here, so none of these changes a result.
 CACHE_HINTS = (
-    *("nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt"),
+    *("ca", "cg", "cs", "lu", "cv", "wb", "wt"),
     *("L1::no_allocate", "L1::evict_first", "L1::evict_last", "L2::64B", "L2::128B", "L2::256B"),
 )
-SCOPES = ("cta", "cluster", "gpu", "gl", "sys")
+SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.CLUSTER} | dict.fromkeys(
+    ("gpu", "gl", "sys"), Scope.GPU
+)
 ORDERINGS = ("weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc")
 
 ATOMICS: dict[str, Function] = {
@@ -29,9 +32,21 @@ ATOMICS: dict[str, Function] = {
 }
 
 
+def _semantics(d: Decoder, default: str) -> Semantics:
+    ordering, scope = d.take(*ORDERINGS) or default, SCOPES[d.take(*SCOPES) or "gpu"]
+    return Semantics(
+        Scope.WEAK if ordering == "weak" else scope,
+        acquires=ordering in ("acquire", "acq_rel", "sc"),
+        releases=ordering in ("release", "acq_rel", "sc"),
+        volatile=ordering == "volatile",
+        observes=d.opcode != "red",
+        coherent=not d.take("nc"),
+    )
+
+
 def _access(d: Decoder) -> tuple[str, Type, int]:
     """The state space, the type and the bytes for each lane."""
-    d.ignore((*CACHE_HINTS, *SCOPES, *ORDERINGS))
+    d.ignore(CACHE_HINTS)
     vector, kind = d.take("v2", "v4"), d.type()
     size = kind.size * (int(vector[1]) if vector else 1)
     if size > 16:
@@ -41,7 +56,8 @@ def _access(d: Decoder) -> tuple[str, Type, int]:
 
 @decodes("ld", "ldu")
 def load(d: Decoder) -> Step:
-    polls = bool(d.take("volatile", "relaxed", "acquire", "cv"))
+    how = _semantics(d, "weak")
+    polls = bool(d.take("cv") or how.scope)
     space, kind, size = _access(d)
     write, address = d.vector_destination(0, kind), d.address(1)
     # The compiler may widen a load to take in a neighbour that the source never reads.
@@ -51,24 +67,32 @@ def load(d: Decoder) -> Step:
         d.touch(space, kind.size)
 
     def run(lanes: Lanes) -> None:
-        write(lanes, lanes.wave.memory.load(space, address(lanes), size, lanes.who, used=used))
+        rows = lanes.wave.memory.load(space, address(lanes), size, lanes.who, used=used, how=how)
+        write(lanes, rows)
 
     return Step(run, polls=polls)
 
 
 @decodes("st")
 def store(d: Decoder) -> Run:
-    space, kind, _ = _access(d)
+    how, (space, kind, size) = _semantics(d, "weak"), _access(d)
+    d.stores(space, size)
     if space == memory.CONSTANT:
         raise Unknown("function calls, such as printf, assert or what was not inlined")
     address, read = d.address(0), d.vector_source(1, kind.size)
-    return lambda lanes: lanes.wave.memory.store(space, address(lanes), read(lanes), lanes.who)
+
+    def run(lanes: Lanes) -> None:
+        lanes.wave.memory.store(space, address(lanes), read(lanes), lanes.who, how=how)
+
+    return run
 
 
 @decodes("atom", "red")
 def atomic(d: Decoder) -> Step:
     d.take("noftz")
-    combine, (space, kind, size) = ATOMICS[d.need(*ATOMICS)], _access(d)
+    combine, how = ATOMICS[d.need(*ATOMICS)], _semantics(d, "relaxed")
+    space, kind, size = _access(d)
+    d.stores(space, size)
     first = int(d.opcode == "atom")  # red gives nothing back
     write = d.vector_destination(0, kind) if first else None
     address = d.address(first)
@@ -78,9 +102,8 @@ def atomic(d: Decoder) -> Step:
         operands = [kind.decode(read(lanes)) for read in sources]
         before = np.empty((lanes.count, size), np.uint8)
         for place in lanes.wave.memory.locate(space, address(lanes), size, lanes.who):
-            if place.space == memory.SHARED:
-                hazards = lanes.wave.hazards
-                hazards.update(hazards.granules(place.offsets, size), place.who)
+            lanes.wave.memory.check_write(place, size, how)
+            lanes.wave.memory.synchronize(place, how, reads=True, writes=True)
             lanes.wave.memory.record("atomic", place, size)
             waiting = np.arange(len(place.offsets))
             while len(waiting):  # lanes that share an address take turns
@@ -96,11 +119,28 @@ def atomic(d: Decoder) -> Step:
     return Step(run, polls=bool(first) and not kind.is_float)
 
 
-@decodes("membar", "fence", "fence.mbarrier_init", "prefetch", "griddepcontrol")
+@decodes("membar", "fence")
+def fence(d: Decoder) -> Run:
+    how = _semantics(d, "acq_rel")
+    return lambda lanes: lanes.wave.memory.ordering.fence(lanes.warps, how)
+
+
+@decodes("fence.mbarrier_init", "fence.release.sync_restrict::shared::cta")
+def fence_before_a_cluster_barrier(d: Decoder) -> Run:
+    """Here, that barrier orders memory by itself."""
+    d.ignore((*SCOPES, *ORDERINGS))
+    return lambda lanes: None
+
+
+@decodes("griddepcontrol.wait")
+def wait_for_previous_kernel(d: Decoder) -> Run:
+    return lambda lanes: lanes.wave.memory.previous_kernel.wait(lanes.warps)
+
+
+@decodes("prefetch", "griddepcontrol.launch_dependents")
 def no_effect(d: Decoder) -> Run:
-    """Memory is coherent here, nothing is cached, and a launch ends before the next begins."""
-    d.ignore((*SCOPES, *ORDERINGS, "global", "L1", "L2", "tensormap", "wait", "launch_dependents"))
-    d.take("sync_restrict::shared::cta")
+    """Nothing is cached here, and a launch ends before the next begins."""
+    d.ignore(("global", "L1", "L2", "tensormap"))
     return lambda lanes: None
 
 

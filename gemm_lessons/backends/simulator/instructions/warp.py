@@ -3,6 +3,7 @@
 import numpy as np
 
 from gemm_lessons.backends.simulator.decoder import Decoder, Gate, Reader, Step, decodes
+from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.instructions.transfer import ATOMICS
 from gemm_lessons.backends.simulator.threads import WARPGROUP_SIZE
 from gemm_lessons.backends.simulator.types import PRED, S32, U32
@@ -88,10 +89,15 @@ def shuffle(d: Decoder) -> Step:
         }[mode]
         valid = source >= limit if mode == "up" else source <= limit
         origin = lanes.index + np.where(valid, source - lane, 0)
-        # What comes from a lane that takes no part is undefined.
         taking_part = _as_masks(lanes, _across_warp(lanes, True)) & mask(lanes)
-        defined = taking_part >> origin % WARP_SIZE & taking_part >> lane & 1
-        write(lanes, _across_warp(lanes, value(lanes))[origin] | (defined - 1).astype(np.uint32))
+        for needed in (lane, origin % WARP_SIZE):  # as the PTX ISA's "shfl.sync" asks
+            if (absent := taking_part >> needed & 1 == 0).any():
+                what = (
+                    f"shuffles with lane {needed[absent][0]}, which has exited or is not in the "
+                    "mask. Have every lane take part, and give the idle ones a harmless value."
+                )
+                raise Fault("undefined behaviour", lanes.index[absent][0], what)
+        write(lanes, _across_warp(lanes, value(lanes))[origin])
         write_valid(lanes, valid)
 
     return Step(run, members(mask))

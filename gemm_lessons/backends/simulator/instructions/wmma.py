@@ -112,6 +112,7 @@ def load(d: Decoder) -> Step:
 @decodes("wmma.store")
 def store(d: Decoder) -> Step:
     tile, read = Tile.of(d, 0), d.vector_source(1, U32.size)
+    d.stores(tile.space, tile.element)
 
     def run(lanes: Lanes) -> None:
         values = read(lanes)
