@@ -1,5 +1,6 @@
 """Test matrices set inside larger buffers, so that a stray read or write shows."""
 
+import itertools
 from dataclasses import dataclass
 
 import torch
@@ -25,18 +26,24 @@ class Guarded:
     margin: int  # on each side
 
     @classmethod
-    def around(cls, values: Tensor, fill: float, device: torch.device) -> "Guarded":
-        """A row-major copy of `values` with 16-byte aligned rows, surrounded by `fill`."""
+    def around(cls, values: Tensor, fill: float, device: torch.device, spare: int = 0) -> "Guarded":
+        """A row-major copy of `values` with 16-byte aligned rows, surrounded by `fill`.
+
+        Each row has so many `spare` margins more.
+        """
         (rows, cols), margin = values.shape, max(GUARD, 16 // values.itemsize)
-        size = (rows + 2 * GUARD, round_up(cols, margin) + 2 * margin)
+        size = (rows + 2 * GUARD, round_up(cols, margin) + (2 + spare) * margin)
         buffer = torch.full(size, fill, dtype=values.dtype, device=device)
         view = buffer[GUARD : GUARD + rows, margin : margin + cols]
         return cls(buffer, view.copy_(values), margin)
 
     @classmethod
-    def operand(cls, values: Tensor, device: torch.device, transposed: bool = False) -> Tensor:
+    def operand(
+        cls, values: Tensor, device: torch.device, transposed: bool = False, spare: int = 0
+    ) -> Tensor:
         """Reading past its edge brings in a NaN."""
-        view = cls.around(values.T if transposed else values, poison(values.dtype), device).view
+        rows = values.T if transposed else values
+        view = cls.around(rows, poison(values.dtype), device, spare).view
         return view.T if transposed else view
 
     @classmethod
@@ -55,12 +62,16 @@ class Guarded:
 
 
 class GuardedSource(Source):
-    """Draws on the CPU, so that every machine agrees, and guards what it places on the device."""
+    """Draws on the CPU, so that every machine agrees, and guards what it places on the device.
+
+    Matrices of one width get different strides, so that a kernel cannot take one for another.
+    """
 
     def __init__(self, device: torch.device, integers: bool) -> None:
         super().__init__(torch.device("cpu"))
         self.device, self.integers = device, integers
         self.alpha, self.beta = 0.5, -2.0
+        self._placed = itertools.count(1)
 
     def draw(self, rows: int, cols: int, dtype: torch.dtype, most: int = 127) -> Tensor:
         if self.integers:
@@ -69,4 +80,4 @@ class GuardedSource(Source):
         return super().draw(rows, cols, dtype, most)
 
     def place(self, values: Tensor, by_columns: bool = False) -> Tensor:
-        return Guarded.operand(values, self.device, by_columns)
+        return Guarded.operand(values, self.device, by_columns, spare=next(self._placed))

@@ -55,10 +55,19 @@ def test_right_numbers_with_a_missing_barrier_are_rejected(monkeypatch, no_gpu):
     [
         ("full_ring", ("<STAGES - 1>", "<0>"), "OVER budget"),
         ("plain_gather", (" * a.dilation.x", ""), "WRONG"),
+        ("short_rows", ("row / 2 % 4", "row / 2"), "a key above 3"),
+        slow_if(True, "short_rows", ("row / 2 % 4", "row % 8"), "a key above 3"),
+        ("wrong_stride", ("ldb", "ldo"), "WRONG"),
     ],
 )
 def test_a_shortcut_is_rejected(name, shortcut, said):
     assert said in grade(name, task(name).solution.replace(*shortcut)).report
+
+
+def test_doing_without_shared_memory_does_not_save_a_barrier():
+    naive = "if (row < M && col < N) for (int k = 0; k < K; ++k) "
+    naive += "sum += float(a[row * lda + k]) * float(b[k * ldb + col]);"
+    assert "OVER budget" in grade("one_barrier", naive).report
 
 
 @pytest.mark.parametrize(

@@ -28,10 +28,11 @@ def test_a_nan_fails_and_the_map_says_where():
     ("old", "new", "said"),
     [
         ("float sum = 0.0f;", "float sum;", "= nan"),
-        ("sum = 0.0f;", "sum = __shfl_sync(ALL_LANES, 0 * a[0], 31);", "= nan"),
+        ("sum = 0.0f;", "sum = __shfl_sync(ALL_LANES, 0 * a[0], 31);", "which has exited"),
         ("col >= N", "col >= N - 1", "= nan"),
         ("row >= M || col >= N", "row >= M || col > N || (col == N && row > 0)", "Out of bounds"),
-        ("= Out(epilogue(sum, row, col));", "= out[N] = Out(epilogue(sum, row, col));", "outside"),
+        ("float sum = 0.0f;", "float sum = out[N] = 0;", "outside"),
+        ("k * ldb", "k * ldo", "WRONG"),
         ("Out(epilogue(sum, row, col))", "Out(sum)", "on epilogue"),
     ],
 )
