@@ -46,8 +46,8 @@ Knowledge = dict[tuple[int, Scope, int], np.ndarray]
 def _merged(parts: Iterable[Knowledge]) -> Knowledge:
     whole: Knowledge = {}
     for part in parts:
-        for key, clock in part.items():
-            whole[key] = np.maximum(whole[key], clock) if key in whole else clock
+        differing = [key for key in whole.keys() & part.keys() if whole[key] is not part[key]]
+        whole |= part | {key: np.maximum(whole[key], part[key]) for key in differing}
     return whole
 
 
@@ -132,10 +132,10 @@ class Ordering:
 
     def _acquire(self, warp: int, scope: Scope) -> None:
         domains = self._domains(warp, scope)
+        observed = self.observed.known_to(warp).items()
         gained = _merged(
-            {(cluster, Scope.WEAK, 0): clock}
-            for (cluster, level, domain), clock in self.observed.known_to(warp).items()
-            if (level, domain) in domains
+            {(key[0], Scope.WEAK, 0): clock for key, clock in observed if key[1:] == domain}
+            for domain in domains
         )
         if (own := gained.pop((self._cluster(warp), Scope.WEAK, 0), None)) is not None:
             self.clocks.acquire(np.array([warp]), own)
