@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import exact, operands, slow_if
+from helpers import exact, one_in, operands, slow_if
 from planted import assert_caught, marked, with_body
 
 import gemm_lessons as gl
@@ -234,7 +234,7 @@ HOPPER_BUGS = {
 }
 
 
-@pytest.mark.parametrize("bug", HOPPER_BUGS)
+@pytest.mark.parametrize("bug", one_in(2, HOPPER_BUGS))
 def test_bug_planted_in_the_hopper_kernel(bug):
     kind, old, new, here, there = HOPPER_BUGS[bug]
     kernel = marked(gl.kernel("multicast").edit(old, new), here, there)

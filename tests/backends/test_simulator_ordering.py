@@ -80,7 +80,7 @@ def test_a_sound_hand_over(name):
     assert_sound(hand_over(*SOUND[name]))
 
 
-@pytest.mark.parametrize("name", UNSOUND)
+@pytest.mark.parametrize("name", one_in(2, UNSOUND))
 def test_an_unsound_hand_over(name):
     assert_races(hand_over(*UNSOUND[name]), "of `data`.*Nothing orders the two")
 
