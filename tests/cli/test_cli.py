@@ -1,8 +1,11 @@
 """The `gemm-lessons` command, on a machine with no GPU."""
 
+from importlib import import_module
+
 import pytest
 
 from gemm_lessons.cli import main
+from gemm_lessons.experiments.catalog import catalog
 
 pytestmark = pytest.mark.usefixtures("no_gpu")
 
@@ -10,7 +13,6 @@ pytestmark = pytest.mark.usefixtures("no_gpu")
 @pytest.mark.parametrize(
     ("arguments", "status", "said"),
     [
-        ("doctor", 0, "compiles naive.cu"),
         ("check naive matmul --shape 9x8x7", 0, "matmul in bf16: all 3 cases passed"),
         ("bench", 0, "sustained ratio (spread)"),
         ("bench 4096 8192", 0, "8192×8192×8192"),
@@ -36,6 +38,13 @@ pytestmark = pytest.mark.usefixtures("no_gpu")
 def test_command(capsys, arguments, status, said):
     assert main(arguments.split()) == status
     assert said in "".join(capsys.readouterr())
+
+
+def test_doctor(monkeypatch, capsys):
+    """With a few recordings, since a stale one has its kernel compiled."""
+    monkeypatch.setattr(import_module("gemm_lessons.cli.doctor"), "catalog", lambda: catalog()[:3])
+    assert main(["doctor"]) == 0
+    assert "compiles naive.cu" in capsys.readouterr().out
 
 
 def test_a_slip_is_told_before_any_kernel_runs(capsys):
