@@ -13,7 +13,7 @@ from gemm_lessons.kernels import registry
 from gemm_lessons.verify.guarded import Guarded
 
 
-@pytest.mark.slow  # the chapters check each kernel in one dtype
+@pytest.mark.slow  # without it, the next test still runs each kernel
 def test_check_passes_in_every_dtype(kernel, check_every_dtype):
     for result in check_every_dtype(kernel):
         assert result, result

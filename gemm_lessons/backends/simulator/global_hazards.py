@@ -176,13 +176,10 @@ class GlobalHazards:
         self, threads: np.ndarray, others: np.ndarray, wanted: np.ndarray
     ) -> np.ndarray:
         """The latest stamp of each other thread's warp that is ordered before each thread."""
-        warps, (clusters, agents) = (
-            threads // WARP_SIZE,
-            np.divmod(others, self.threads.per_cluster),
-        )
-        agents //= WARP_SIZE
+        warps = threads // WARP_SIZE
+        clusters, agents = np.divmod(others // WARP_SIZE, self.clocks.warps)
         times = self.clocks.known[warps, ORDERED, agents]
-        far = wanted & (clusters != self.threads.first_cluster + warps // self.clocks.warps)
+        far = wanted & (clusters != self.ordering.cluster_of(warps))
         for warp in np.unique(warps[far]).tolist():
             own = np.flatnonzero(far & (warps == warp))
             for cluster in np.unique(clusters[own]).tolist():

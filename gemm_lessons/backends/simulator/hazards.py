@@ -51,9 +51,10 @@ class Hazards:
         first = offsets[None] >> self.granule.bit_length() - 1
         return first + np.arange(size // self.granule)[:, None] if size > self.granule else first
 
-    def read(self, granules: np.ndarray, who: Who, atomic: bool = False) -> None:
-        if atomic:
-            return self.check_readable(granules, who, excused=self.atomic[granules])
+    def read_atomically(self, granules: np.ndarray, who: Who) -> None:
+        self.check_readable(granules, who, excused=self.atomic[granules])
+
+    def read(self, granules: np.ndarray, who: Who) -> None:
         self.check_readable(granules, who)
         self._note_read(granules, self._agent[who], self.clocks.tick(self.line) + self._lane[who])
 
@@ -63,10 +64,10 @@ class Hazards:
 
     def update(self, granules: np.ndarray, who: Who, reads: bool) -> None:
         """An atomic, which may come in any order with other atomics."""
-        excused = self.atomic[granules]
         if reads:
-            self.check_readable(granules, who, excused)
+            self.read_atomically(granules, who)
         else:
+            excused = self.atomic[granules]
             self._check_write_is_over(granules, self.written[granules], who, "overwrites", excused)
         self._check_reads_are_over(granules, who)
         self.land(granules, who, self.line)

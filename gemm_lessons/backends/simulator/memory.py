@@ -113,7 +113,8 @@ class Memory:
     def check_read(self, place: Place, size: int, how: Semantics = WEAK) -> None:
         space, region, offsets, who, _ = place
         if space == SHARED:
-            self.hazards.read(self.hazards.granules(offsets, size), who, _is_atomic(how))
+            read = self.hazards.read_atomically if _is_atomic(how) else self.hazards.read
+            read(self.hazards.granules(offsets, size), who)
         elif space == GLOBAL:
             self.global_hazards.read(region, offsets, size, who, self.hazards.line, how)
 

@@ -9,13 +9,15 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from gemm_lessons.backends.simulator.clocks import ORDERED, Clocks
 from gemm_lessons.backends.simulator.threads import Threads
 from gemm_lessons.models.banks import WARP_SIZE
+
+Warps = TypeVar("Warps", int, np.ndarray)
 
 
 class Scope(IntEnum):
@@ -121,12 +123,13 @@ class Ordering:
         domains = [(scope, thread // size) for scope, size in sizes.items()] + [(Scope.GPU, 0)]
         return domains[:widest]
 
-    def _cluster(self, warp: int) -> int:
+    def cluster_of(self, warp: Warps) -> Warps:
+        """Its number in the launch."""
         return self.threads.first_cluster + warp // self.clocks.warps
 
     def _release(self, warp: int, scope: Scope) -> Knowledge:
         clocks = {cluster: clock for (cluster, *_), clock in self.acquired.known_to(warp).items()}
-        (clocks[self._cluster(warp)],) = self.clocks.release(np.array([warp]))
+        (clocks[self.cluster_of(warp)],) = self.clocks.release(np.array([warp]))
         domains = self._domains(warp, scope)
         return {(x, *domain): clock for x, clock in clocks.items() for domain in domains}
 
@@ -137,6 +140,6 @@ class Ordering:
             {(key[0], Scope.WEAK, 0): clock for key, clock in observed if key[1:] == domain}
             for domain in domains
         )
-        if (own := gained.pop((self._cluster(warp), Scope.WEAK, 0), None)) is not None:
+        if (own := gained.pop((self.cluster_of(warp), Scope.WEAK, 0), None)) is not None:
             self.clocks.acquire(np.array([warp]), own)
         self.acquired.add(warp, gained)
