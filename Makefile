@@ -7,7 +7,7 @@ CHAPTERS ?= book/*.ipynb
 EXECUTE := import sys, nbclient, nbformat; book = nbformat.read(sys.argv[1], 4); \
   nbformat.write(nbclient.execute(book, 'book', record_timing=False), sys.argv[1])
 
-.PHONY: help env book test test-all lint format lab outputs clean
+.PHONY: help env book test test-all test-toolchains mutants lint format lab outputs clean
 
 help: ## List these targets
 	@grep -E '^[a-z-]+:.*##' Makefile | sed -E 's/:.*## /\t/'
@@ -25,6 +25,21 @@ test: env .venv/.book .venv/.browser ## Lint, check types, run the tests, and va
 
 test-all: CASES := --slow
 test-all: .venv/.slow test ## The same, with every case of the sweeps that it samples
+
+mutants: env ## Put every mutant of the kernels and the exercises through the simulator
+	OMP_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m mutants
+
+test-toolchains: test-oldest test-newest ## Compile and simulate with the oldest and the newest CUDA wheels
+
+# Each set of wheels goes in a folder of its own, which is searched before .venv.
+test-oldest: WHEELS := 'cuda-bindings==12.8.0' 'cuda-toolkit[nvrtc,cudart,nvcc,cccl]==12.8.0'
+test-newest: WHEELS := 'cuda-bindings<14' 'cuda-toolkit[nvrtc,cudart,crt]<14' 'nvidia-cuda-cccl<13.2'
+test-oldest test-newest: test-%: env
+	rm -rf .venv/$*
+	$(BIN)/pip install --quiet --no-warn-conflicts --target .venv/$* $(WHEELS)
+	NVRTC=$$(find $(CURDIR)/.venv/$* -name 'libnvrtc.so.*'); \
+	  LD_PRELOAD=$$NVRTC LD_LIBRARY_PATH=$${NVRTC%/*} PYTHONPATH=.venv/$* OMP_NUM_THREADS=1 \
+	  $(BIN)/pytest --slow --numprocesses auto tests/runtime/test_toolchain.py
 
 lint: env
 	$(BIN)/ruff check .

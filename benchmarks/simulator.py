@@ -1,7 +1,8 @@
 """How long the simulator takes over 256³, and how much memory: python benchmarks/simulator.py
 
 Each kernel has a process of its own. Compiling is not timed, but decoding the PTX is.
-Two GEMMs run with the widest hidden matrix that they take.
+Two GEMMs run with the widest hidden matrix that they take. The last two columns say how many times
+as long ten times the work takes.
 """
 
 import resource
@@ -16,23 +17,30 @@ from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import launches
 from gemm_lessons.verify.subject import Subject
 
+CUBE = Shape(256, 256, 256)
 
-def measure(name: str) -> None:
-    subject = Subject.of(name)
-    problem = subject.problem(subject.like(Shape(256, 256, 256)), simulated_gpu(), "cpu")
+
+def seconds(subject: Subject, shape: Shape) -> float:
+    problem = subject.problem(subject.like(shape), simulated_gpu(), "cpu")
     for launch in launches(subject.plan(problem, simulated_gpu())):
         compile_program(launch.program)
     start = time.perf_counter()
     subject.run(problem)
-    seconds = time.perf_counter() - start
+    return time.perf_counter() - start
+
+
+def measure(name: str) -> None:
+    subject = Subject.of(name)
+    first = seconds(subject, CUBE)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"| `{name}` | {seconds:.1f} | {megabytes:.0f} |")
+    growth = [seconds(subject, CUBE._replace(**{axis: 2560})) / first for axis in "mk"]
+    print(f"| `{name}` | {first:.1f} | {megabytes:.0f} | {growth[0]:.1f} | {growth[1]:.1f} |")
 
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
         measure(sys.argv[1])
     else:
-        print("| Kernel | Seconds | Peak MB |\n|---|---|---|", flush=True)
+        print("| Kernel | Seconds | Peak MB | 10 × M | 10 × K |\n|---|---|---|---|---|", flush=True)
         for each in own_names():
             subprocess.run([sys.executable, __file__, each], check=True)

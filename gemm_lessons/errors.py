@@ -12,7 +12,14 @@ class NoGradient(Unsupported, NotImplementedError):
     """A derivative that the package cannot take. It is of torch's class for that case too."""
 
 
-class CompileError(RuntimeError):
+class _AboutAKernel(RuntimeError):
+    """Its message points at the kernel's own text, so a notebook leaves the traceback out."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"{type(self).__name__}: {self}"]
+
+
+class CompileError(_AboutAKernel):
     """CUDA source that does not compile. The message points at the line."""
 
 
@@ -20,7 +27,7 @@ class Unavailable(RuntimeError):
     """Something that this machine lacks: a GPU, a tool, a permission or a recording."""
 
 
-class KernelFault(RuntimeError):
+class KernelFault(_AboutAKernel):
     """A bug that the simulator caught in a running kernel."""
 
     def __init__(self, message: str, kind: str = "", lines: tuple[int, ...] = ()) -> None:

@@ -1,8 +1,7 @@
 """Launches kernels on a real GPU, on torch's current stream."""
 
 import ctypes
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -11,13 +10,13 @@ from torch import _C, Tensor
 
 from gemm_lessons.runtime.arguments import TENSOR_MAP_BYTES, as_struct, pack_arguments
 from gemm_lessons.runtime.binary import Binary
+from gemm_lessons.runtime.context import DYNAMIC_SHARED_BYTES, SUCCESS, checked, current_context
 from gemm_lessons.runtime.device import describe_gpu, import_cupy
 from gemm_lessons.runtime.limits import check_launch
 from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.runtime.plan import Argument, Launch, TensorMap, xyz
 
 RECENT_CALLS = 64  # of one launch, whose packed arguments are kept
-SUCCESS = driver.CUresult.CUDA_SUCCESS
 
 Addresses = Sequence[int]
 Sides = tuple[int, ...]
@@ -59,7 +58,7 @@ class PreparedLaunch:
         # The calling thread may have another GPU current, or none yet.
         if _C._cuda_getDevice() != index or driver.cuLaunchKernelEx(*arguments)[0] != SUCCESS:
             with current_context(index):
-                _checked(driver.cuLaunchKernelEx(*arguments))
+                checked(driver.cuLaunchKernelEx(*arguments))
 
     def _prepare(self, key: tuple[int, ...]) -> tuple[Any, Any]:
         """The driver's arguments, and the array that one of them points at."""
@@ -108,29 +107,6 @@ def _config(geometry: tuple[tuple[int, ...], tuple[int, ...], int, bool], stream
     return config
 
 
-def _checked(result: Sequence[Any]) -> Any:
-    """The value of a driver call, which comes after its status."""
-    if result[0] != SUCCESS:
-        _, description = driver.cuGetErrorString(result[0])
-        raise RuntimeError(f"The CUDA driver reports {result[0].name}: {description.decode()}")
-    return result[-1]
-
-
-@contextmanager
-def current_context(index: int) -> Iterator[None]:
-    _checked(driver.cuCtxPushCurrent(_context(index)))
-    try:
-        yield
-    finally:
-        driver.cuCtxPopCurrent()
-
-
-@cache
-def _context(index: int) -> Any:
-    """The primary context, which torch and CuPy use too."""
-    return _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(index))))
-
-
 @cache
 def _load(binary: Binary, index: int) -> Any:
     """The function keeps its module loaded."""
@@ -139,13 +115,11 @@ def _load(binary: Binary, index: int) -> Any:
     function = module.get_function(binary.entry)
     # Beyond 48 KB, static and dynamic together, a kernel must ask for shared memory.
     handle, attribute = driver.CUfunction(function.ptr), driver.CUfunction_attribute
-    static = _checked(
+    static = checked(
         driver.cuFuncGetAttribute(attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
     )
-    dynamic = attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-    _checked(
-        driver.cuFuncSetAttribute(handle, dynamic, describe_gpu(index).shared_per_block - static)
-    )
+    dynamic = describe_gpu(index).shared_per_block - static
+    checked(driver.cuFuncSetAttribute(handle, DYNAMIC_SHARED_BYTES, dynamic))
     return function
 
 
@@ -171,7 +145,7 @@ def _tensor_map(
     """A tensor map is a function of these numbers alone, so a cached one is never stale."""
     swizzle_name = f"{swizzle}B" if swizzle else "NONE"
     with current_context(index):
-        encoded = _checked(
+        encoded = checked(
             driver.cuTensorMapEncodeTiled(
                 getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * itemsize}"),
                 len(sides),

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from gemm_lessons.backends.cuda import current_context
 from gemm_lessons.errors import Unsupported
 from gemm_lessons.runtime.arguments import pack_struct
+from gemm_lessons.runtime.context import current_context
 from gemm_lessons.runtime.nvcc import compile_library
 from gemm_lessons.runtime.plan import HostLaunch, TensorMap
 from gemm_lessons.runtime.program import Program

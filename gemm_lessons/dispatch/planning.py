@@ -12,6 +12,7 @@ from gemm_lessons.dispatch.operation import BY_PROBLEM
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.problem import Problem
+from gemm_lessons.problems.shape import AnyShape
 from gemm_lessons.runtime.plan import Plan
 
 
@@ -38,11 +39,11 @@ def plan_of(problem: Problem, choice: Choice, gpu: Gpu) -> Plan:
     return staged(problem, steps + steps_of(choice.then, gpu) if choice.then else steps)
 
 
-def check_size(choice: Choice) -> None:
-    """Refuses a launch that is too large for the simulator."""
-    check_work(choice.kernel.work(choice.problem), choice.problem.shape)
+def check_size(choice: Choice, asked: AnyShape | None = None) -> None:
+    """Refuses a launch that is too large for the simulator, naming the shape that was asked for."""
+    check_work(choice.kernel.work(choice.problem), asked or choice.problem.shape)
     if choice.then:
-        check_size(choice.then)
+        check_size(choice.then, asked)
 
 
 def decide(

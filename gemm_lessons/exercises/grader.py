@@ -6,13 +6,10 @@ from gemm_lessons.errors import CompileError, KernelFault, Unsupported, require
 from gemm_lessons.exercises import layouts, on_gpu
 from gemm_lessons.exercises.task import Budget, Task, task
 from gemm_lessons.figures.results import verdict
-from gemm_lessons.problems.shape import Shape, as_shape
+from gemm_lessons.problems.shape import as_shape
 from gemm_lessons.verify.check import check
 from gemm_lessons.verify.subject import Subject
 from gemm_lessons.verify.trace import Trace, trace_example
-
-# Several tiles of K, and every edge ragged; a tail of K; less than a tile.
-SHAPES = ((136, 150, 270), (64, 64, 33), (3, 5, 1))
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +30,7 @@ class Grade:
 
 
 def grade(name: str, code: str) -> Grade:
-    """Compile an answer, run it on ragged shapes, check it for hazards and hold it to its budget.
+    """Compile an answer, put it through `check` on the simulator, and hold it to its budget.
 
     Whatever is wrong with the answer is reported in the result, and never raised.
     """
@@ -51,17 +48,16 @@ def grade(name: str, code: str) -> Grade:
 
     answer = exercise.with_answer(code)
     subject = Subject.of(answer, exercise.dtype)
-    shapes = [subject.like(Shape(*shape)) for shape in SHAPES]
     budget_shape = subject.like(as_shape(exercise.budget_shape))
     try:
-        if not (result := check(answer, shapes, dtype=exercise.dtype, simulate=True)):
+        if not (result := check(answer, dtype=exercise.dtype, simulate=True)):
             return failure(result.verdict)
         spending = _spending(exercise, subject)
     except (CompileError, KernelFault, Unsupported) as error:
         return failure(error)
 
     hazards = ", with no hazard" * (exercise.language == "cuda")
-    lines = [f"The results are right on every shape{hazards}."] + [
+    lines = [f"The results are right on every shape{hazards}. {result.caveat}".strip()] + [
         f"{'Within' if spent <= budget.limit else 'OVER'} budget at "
         f"{budget_shape}: {spent:,} {budget.what}, of {budget.limit:,} allowed."
         for budget, spent in spending

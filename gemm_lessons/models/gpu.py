@@ -9,8 +9,8 @@ KNOWN_CAPABILITIES = (75, 80, 86, 89, 90, 100, 120)
 
 
 def architecture(capability: int) -> str:
-    """The compiler's name for a GPU. The "a" unlocks Hopper's own instructions, such as WGMMA."""
-    return "sm_90a" if capability == 90 else f"sm_{capability}"
+    """The compiler's name for a GPU. From Hopper on, an "a" unlocks its own instructions."""
+    return f"sm_{capability}{'a' * (capability >= 90)}"
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Gpu:
     shared_per_sm: int  # bytes
     shared_per_block: int
     l2_bytes: int
+    resident_clusters: tuple[int, ...] = ()  # of 1 block, of 2 and so on, if the driver was asked
 
     @property
     def architecture(self) -> str:
@@ -61,8 +62,11 @@ class Gpu:
     def clusters(self, size: int) -> int:
         """How many run at once, if each block needs a whole SM.
 
-        A cluster stays within one group of SMs. Those differ from chip to chip, but all are even.
+        A cluster stays within one group of SMs. Those differ from chip to chip, so without the
+        driver's answer this is an estimate.
         """
+        if size <= len(self.resident_clusters):
+            return max(1, min(self.resident_clusters[size - 1], self.sms // size))
         usable = self.sms if size <= 2 else self.sms - self.sms // 11
         return max(1, usable // size)
 
@@ -74,7 +78,10 @@ def file_name_for(gpu_name: str) -> str:
 KB, MB = 2**10, 2**20
 
 # The GPU that the book's recordings come from.
-BOOK_GPU = Gpu("NVIDIA H100 80GB HBM3", 90, 132, 2048, 65536, 228 * KB, 227 * KB, 50 * MB)
+BOOK_GPU = Gpu(
+    *("NVIDIA H100 80GB HBM3", 90, 132, 2048, 65536, 228 * KB, 227 * KB, 50 * MB),
+    resident_clusters=(132, 66, 39, 30, 22, 17, 15, 15),
+)
 
 # One GPU of each known capability, from NVIDIA's specifications.
 GPUS = {

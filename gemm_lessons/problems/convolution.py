@@ -55,7 +55,7 @@ class Images(NamedTuple):
     def like(cls, shape: Shape) -> "Images":
         m, n, k = shape
         images, stride = min(m, 2), 1 + m % 2
-        height = math.isqrt(m // images)
+        height = math.isqrt(m // images * 2 // 3) or 1  # so that it differs from the width
         width = m // images // height
         return cls(images, height * stride, width * stride, ceil_div(k, 9), n, 3, stride)
 
@@ -69,7 +69,7 @@ class Convolution(Problem):
     SHAPE: ClassVar = Images
     CHECKED_WITH: ClassVar = Terms("bias")
     MEASURED_WITH: ClassVar = ("add",)
-    UNUSUAL: ClassVar = MappingProxyType({"dilation": (2, 3)})
+    UNUSUAL: ClassVar = MappingProxyType({"skewed": True})
 
     x: Tensor
     weight: Tensor
@@ -118,16 +118,24 @@ class Convolution(Problem):
 
     @classmethod
     def example(
-        cls, shape: Images, form: Form, source: Source, dilation: Pair = (1, 1)
+        cls, shape: Images, form: Form, source: Source, skewed: bool = False
     ) -> "Convolution":
+        """In a skewed one, the filter, stride, padding and dilation all differ down and across.
+
+        A few of its pixels are NaN, which shows if one is read by mistake and multiplied by 0.
+        """
         images, height, width, channels, filters, side, stride = shape
+        across = side + 2 * skewed
         pixels = source.matrix(images * height * width, channels, form.dtype)
-        rows = source.matrix(filters, side * side * channels, form.dtype)
+        rows = source.matrix(filters, side * across * channels, form.dtype)
         x = pixels.unflatten(0, (images, height, width)).permute(0, 3, 1, 2)
-        weight = rows.unflatten(1, (side, side, channels)).permute(0, 3, 1, 2)
+        weight = rows.unflatten(1, (side, across, channels)).permute(0, 3, 1, 2)
         bias = source.matrix(1, filters, form.dtype)[0] if form.terms.add else None
-        down, across = (side // 2 * each for each in dilation)
-        return cls.of(x, weight, bias, stride, (down, across), dilation)
+        if not skewed:
+            return cls.of(x, weight, bias, stride, side // 2, 1)
+        x[0, 0, height // 2 :, width // 2 :][: stride + 1, :stride] = math.nan
+        padding = side // 2 * 2 + 1, across // 2 * 3 + 1
+        return cls.of(x, weight, bias, (stride + 1, stride), padding, dilation=(2, 3))
 
     @property
     def shape(self) -> Shape:

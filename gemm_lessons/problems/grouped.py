@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import torch
@@ -67,6 +68,7 @@ class Grouped(Problem):
     NAME: ClassVar = "grouped_matmul"
     OPERANDS: ClassVar = ("a", "b", "offsets")
     MATRICES: ClassVar = ("a", "b")
+    UNUSUAL: ClassVar = MappingProxyType({"gaps": True})
     SHAPE: ClassVar = Groups
     CHECKED_WITH: ClassVar = Terms(activation="silu")
 
@@ -95,10 +97,14 @@ class Grouped(Problem):
         return cls(a, weights, staging.contiguous("offsets", offsets), out, tree, staging=staging)
 
     @classmethod
-    def example(cls, shape: Groups, form: Form, source: Source, **options: Any) -> "Grouped":
+    def example(
+        cls, shape: Groups, form: Form, source: Source, gaps: bool = False, **options: Any
+    ) -> "Grouped":
+        """With `gaps`, the first group is empty and the last rows belong to none."""
         m, n, k, groups = shape
         a, stack = source.matrix(m, k, form.dtype), source.matrix(groups * n, k, form.dtype)
-        offsets = torch.tensor(shape.offsets, dtype=torch.int32, device=a.device)
+        ends = [0, *shape._replace(m=m * 3 // 4).offsets[1:]] if gaps else shape.offsets
+        offsets = torch.tensor(ends, dtype=torch.int32, device=a.device)
         b = stack.unflatten(0, (groups, n)).mT
         own: dict[str, Any] = {"activation": form.terms.activation}
         return cls.of(a, b, offsets, **own | options)

@@ -29,6 +29,7 @@ from gemm_lessons.problems.tree import (
     Node,
     as_tree,
     check_activation,
+    check_depth,
     compute,
 )
 
@@ -224,6 +225,7 @@ def _fitting(tree: Node, out: Tensor) -> Node:
 
 def _checked_tree(epilogue: Node, a: Tensor, rows: Sides, cols: Sides) -> Node:
     tree, size = as_tree(epilogue), (*rows, *cols)
+    check_depth(tree)
     require(
         PRODUCT in tree.nodes(),
         "`epilogue` never uses a @ b. Start it from gl.epilogue.product().",

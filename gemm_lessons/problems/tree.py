@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gemm_lessons.errors import require, unknown
+from gemm_lessons.errors import Unsupported, require, unknown
 from gemm_lessons.problems.checks import NUMBERS, as_number, check_tensor
 
 ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
@@ -38,6 +38,7 @@ SIGNS: dict[str, tuple[tuple[object, ...], ...]] = {
 }
 REDUCTIONS = ("row_sum", "row_max")
 WRITERS = ("store", *REDUCTIONS)
+MAX_DEPTH = 400
 
 Value: TypeAlias = "Node | Tensor | float"
 
@@ -130,6 +131,17 @@ def with_data(op: str, tensor: Tensor, name: str, *children: Value) -> Node:
 
 def compute(op: str, *arguments: Value) -> Node:
     return Node(op, tuple(map(as_node, arguments)))
+
+
+def check_depth(tree: Node) -> None:
+    depths: dict[Node, int] = {}
+    for node in tree.nodes():
+        depths[node] = 1 + max([0, *(depths[child] for child in node.children)])
+    if depths[tree] > MAX_DEPTH:
+        raise Unsupported(
+            f"The epilogue is {depths[tree]:,} nodes deep, and may be {MAX_DEPTH}. Apply the rest "
+            "of it to the result."
+        )
 
 
 def as_tree(value: object) -> Node:

@@ -41,7 +41,7 @@ class Chain(NamedTuple):
 
     @classmethod
     def like(cls, shape: Shape) -> "Chain":
-        return cls(*shape, shape.n)
+        return cls(*shape, shape.n + shape.n % 8 * 2)  # ragged widths differ
 
 
 @dataclass(frozen=True, eq=False)

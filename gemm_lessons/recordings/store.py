@@ -98,7 +98,9 @@ def load(path: Path, expected_samples: tuple[str, ...] = ()) -> Recording:
                 "Upgrade gemm-lessons"
             )
         fields = _from_format_1(**fields) if version == 1 else fields
-        recording = Recording(Gpu(**fields.pop("gpu")), **fields)
+        gpu = Gpu(**fields.pop("gpu"))
+        gpu = replace(gpu, resident_clusters=tuple(gpu.resident_clusters))
+        recording = Recording(gpu, **fields)
         if missing := [key for key in expected_samples if not recording.samples[key]]:
             raise ValueError(f"no samples of {missing[0]}")
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -111,7 +113,7 @@ def load(path: Path, expected_samples: tuple[str, ...] = ()) -> Recording:
 
 def _from_format_1(card: str, fingerprint: str, **others: Any) -> dict[str, Any]:
     """Its fingerprint was always of the plan for the book's GPU, whichever GPU ran it."""
-    gpu = asdict(replace(BOOK_GPU, name=card))
+    gpu = asdict(replace(BOOK_GPU, name=card, resident_clusters=()))
     return {"gpu": gpu, "sources": [fingerprint], "machine_code": [], **others}
 
 

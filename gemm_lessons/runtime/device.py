@@ -5,13 +5,18 @@ from functools import cache
 from types import ModuleType
 
 import torch
+from cuda.bindings import driver
 
 from gemm_lessons.errors import Unavailable
 from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.runtime.cache import in_place_of
+from gemm_lessons.runtime.context import DYNAMIC_SHARED_BYTES, checked, current_context
 from gemm_lessons.runtime.extras import install
 
 NO_GPU = "this machine has no GPU that torch can use"
+
+LARGEST_CLUSTER = 8  # that every GPU with clusters has
+EMPTY_KERNEL = b".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry empty() { ret; }\0"
 
 
 def import_cupy() -> ModuleType:
@@ -30,6 +35,7 @@ def import_cupy() -> ModuleType:
 def describe_gpu(index: int) -> Gpu:
     attributes = import_cupy().cuda.Device(index).attributes
     major, minor = torch.cuda.get_device_capability(index)
+    shared_per_block = attributes["MaxSharedMemoryPerBlockOptin"]
     return Gpu(
         name=torch.cuda.get_device_name(index),
         capability=10 * major + minor,
@@ -37,9 +43,29 @@ def describe_gpu(index: int) -> Gpu:
         threads_per_sm=attributes["MaxThreadsPerMultiProcessor"],
         registers_per_sm=attributes["MaxRegistersPerMultiprocessor"],
         shared_per_sm=attributes["MaxSharedMemoryPerMultiprocessor"],
-        shared_per_block=attributes["MaxSharedMemoryPerBlockOptin"],
+        shared_per_block=shared_per_block,
         l2_bytes=attributes["L2CacheSize"],
+        resident_clusters=_resident_clusters(index, shared_per_block) if major >= 9 else (),
     )
+
+
+def _resident_clusters(index: int, shared_bytes: int) -> tuple[int, ...]:
+    """For each size, how many clusters run at once if a block needs a whole SM."""
+
+    def count(size: int) -> int:
+        cluster, config = driver.CUlaunchAttribute(), driver.CUlaunchConfig()
+        cluster.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+        sides = cluster.value.clusterDim
+        sides.x, sides.y, sides.z = config.gridDimX, config.gridDimY, config.gridDimZ = size, 1, 1
+        config.blockDimX = config.blockDimY = config.blockDimZ = 1
+        config.sharedMemBytes, config.attrs, config.numAttrs = shared_bytes, [cluster], 1
+        return checked(driver.cuOccupancyMaxActiveClusters(function, config))
+
+    with current_context(index):
+        module = checked(driver.cuModuleLoadData(EMPTY_KERNEL))
+        function = checked(driver.cuModuleGetFunction(module, b"empty"))
+        checked(driver.cuFuncSetAttribute(function, DYNAMIC_SHARED_BYTES, shared_bytes))
+        return tuple(count(size) for size in range(1, LARGEST_CLUSTER + 1))
 
 
 def local_gpu() -> Gpu | None:

@@ -20,6 +20,10 @@ FLAGS = ("--std=c++17", "--generate-line-info", "--ptxas-options=--verbose")
 NO_STANDARD_LIBRARY = (
     "\nNVRTC has no C or C++ library. Use uint32 and int64, or a header such as <cuda/std/cstdint>."
 )
+NEWER_CCCL = (
+    "\nCUTLASS 4.2's CuTe does not compile with CCCL 13.2 or later. "
+    "Run: pip install 'nvidia-cuda-cccl>=13,<13.2'"
+)
 
 
 @cache
@@ -55,6 +59,7 @@ def _compile(program: Program, flags: list[str]) -> dict[str, bytes]:
         + _point_at_source(_text(log), program, flags)
         + NO_STANDARD_LIBRARY
         * bool(re.search(r'int\d+_t" is undefined|open source file', _text(log)))
+        + NEWER_CCCL * bool(re.search(r"/cute/.*incompatible.*tuple_size", _text(log)))
     )
 
 

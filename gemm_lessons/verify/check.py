@@ -2,28 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
-from itertools import product
 from typing import Self
 
 import torch
 
 from gemm_lessons import backends
+from gemm_lessons.backends.simulator import unseen
 from gemm_lessons.errors import KernelFault, Unavailable, require
 from gemm_lessons.models.gpu import BOOK_GPU
 from gemm_lessons.problems.dtypes import DtypeLike, dtype_name
 from gemm_lessons.problems.examples import PLAIN, example
-from gemm_lessons.problems.shape import AnyShape, Shape, ShapeLike, as_shapes, axes
+from gemm_lessons.problems.shape import AnyShape, ShapeLike, as_shapes, axes
 from gemm_lessons.recordings.job import Origin, replay
 from gemm_lessons.recordings.store import Samples
 from gemm_lessons.runtime.untraced import untraced
+from gemm_lessons.verify.cases import DATA, Trial, trials
 from gemm_lessons.verify.compare import Expectation
 from gemm_lessons.verify.guarded import Guarded, GuardedSource
 from gemm_lessons.verify.kernel_job import KernelJob
 from gemm_lessons.verify.subject import Subject, SubjectLike
-
-# Whole tiles; several tiles with every edge ragged; a tail of K; less than a tile; one element.
-SHAPES = ((128, 256, 384), (270, 300, 70), (64, 64, 33), (35, 79, 19), (1, 1, 1))
-DATA = ("integers", "random", "epilogue")
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,7 @@ class Check:
     where: str
     cases: tuple[Case, ...]  # up to the first that failed
     recorded: Origin | None = None  # if it could not be run here
+    unseen: tuple[str, ...] = ()  # what the kernel relies on, and a run on the CPU cannot show
 
     @property
     def passed(self) -> bool:
@@ -74,9 +72,16 @@ class Check:
         table = ["".join(cell.ljust(width) for cell in row).rstrip() for row in rows]
         return "\n".join([f"{name}: all {len(self.cases)} cases passed", *table])
 
+    @property
+    def caveat(self) -> str:
+        if not (self.passed and self.unseen):
+            return ""
+        return f"A run on the CPU cannot show {'; or '.join(self.unseen)}."
+
     def notes(self) -> list[str]:
         worst = f"The worst error is {max(case.worst for case in self.cases):.2f} of its bound."
-        return [str(self.recorded or f"Ran on {self.where}.")] + [worst] * self.passed
+        where = str(self.recorded or f"Ran on {self.where}.")
+        return [where] + [worst] * self.passed + [self.caveat] * bool(self.caveat)
 
     def __repr__(self) -> str:
         return "\n".join([self.verdict, *self.notes()])
@@ -90,7 +95,10 @@ def check(
     dtype: DtypeLike | None = None,
     simulate: bool | None = None,
 ) -> Check:
-    """Run a kernel on each shape three times, and compare it with float64.
+    """Run a kernel on each shape, and compare it with float64.
+
+    By default the shapes follow from its config: whole tiles, ragged ones, less than a tile, one
+    element, a K that wraps its stages three times, one group of tiles, and more than that.
 
     Small integers must come out exactly. Random normal data, alone and with an epilogue, must
     stay within the bound of problems/tolerance.py. The result is true if every case passed.
@@ -100,13 +108,13 @@ def check(
     interpreter instead. A kernel that cannot run on this machine at all shows its recording.
     """
     subject = Subject.of(kernel, dtype)
-    usual = _usual_shapes(subject)
-    sizes = usual if shapes is None else as_shapes(shapes, subject.operation.SHAPE)
+    given = None if shapes is None else as_shapes(shapes, subject.operation.SHAPE)
+    chosen = trials(subject) if given is None else [Trial(shape) for shape in given]
     reason, stand_in = subject.obstacle(), backends.stand_in(subject.sample_launch(BOOK_GPU))
     absence = subject.kernel and subject.kernel.absence
     if absence or (reason and not stand_in and not simulate):
         why = absence or f"{reason} and the simulator cannot run {subject.label}"
-        return _recorded(subject, why, sizes == usual)
+        return _recorded(subject, why, usual=given is None)
     if simulate is None and subject.edited:
         reason = "the kernel is edited"
     if not (simulate or reason):
@@ -116,7 +124,9 @@ def check(
         require(stand_in, f"The simulator cannot run {subject.label}. Pass simulate=False.")
         device = torch.device("cpu")
         where = str(stand_in) if simulate else f"{stand_in}, because {reason}"
-    return Check(subject.label, subject.dtype, where, _run_cases(subject, sizes, device))
+    with unseen.collecting() as found:
+        cases = _run_cases(subject, chosen, device)
+    return Check(subject.label, subject.dtype, where, cases, unseen=tuple(sorted(found)))
 
 
 @dataclass(frozen=True)
@@ -129,17 +139,13 @@ class CheckJob(KernelJob):
 
     @classmethod
     def of(cls, subject: Subject) -> Self:
-        return cls(subject, _usual_shapes(subject)[0])
+        return cls(subject, trials(subject)[0].shape)
 
     @classmethod
     def take(cls, jobs: Sequence[Self]) -> list[Samples]:
         device = torch.device("cuda", torch.cuda.current_device())
-        runs = (_run_cases(job.subject, _usual_shapes(job.subject), device) for job in jobs)
+        runs = (_run_cases(job.subject, trials(job.subject), device) for job in jobs)
         return [{"cases": [astuple(case)[:-1] for case in cases]} for cases in runs]
-
-
-def _usual_shapes(subject: Subject) -> list[AnyShape]:
-    return [subject.like(Shape(*shape)) for shape in SHAPES]
 
 
 def _recorded(subject: Subject, why: str, usual: bool) -> Check:
@@ -154,18 +160,21 @@ def _recorded(subject: Subject, why: str, usual: bool) -> Check:
     return Check(subject.label, subject.dtype, result.origin.card, tuple(cases), result.origin)
 
 
-def _run_cases(subject: Subject, sizes: list[AnyShape], device: torch.device) -> tuple[Case, ...]:
-    for shape in sizes if device.type == "cpu" else ():
-        subject.check_size(shape)  # before any is run
+def _run_cases(subject: Subject, chosen: list[Trial], device: torch.device) -> tuple[Case, ...]:
+    for trial in chosen if device.type == "cpu" else ():
+        subject.check_size(trial.shape)  # before any is run
     cases = []
-    for shape, data in product(sizes, DATA):
-        cases.append(run_case(subject, shape, data, device))
-        if cases[-1].failure:
-            break
+    for shape, kinds, sms in chosen:
+        for data in kinds:
+            cases.append(run_case(subject, shape, data, device, sms))
+            if cases[-1].failure:
+                return tuple(cases)
     return tuple(cases)
 
 
-def run_case(subject: Subject, shape: AnyShape, data: str, device: torch.device) -> Case:
+def run_case(
+    subject: Subject, shape: AnyShape, data: str, device: torch.device, sms: int | None = None
+) -> Case:
     layout = subject.requirements(backends.gpu_for(device))
     terms = subject.operation.CHECKED_WITH if data == "epilogue" else PLAIN
     form = layout.form(subject.operation, subject.dtype, terms)
@@ -177,7 +186,7 @@ def run_case(subject: Subject, shape: AnyShape, data: str, device: torch.device)
 
     expectation = Expectation.of(problem, exact=data == "integers", tf32=layout.tf32)
     try:
-        subject.run(problem)
+        subject.run(problem, sms=sms)
     except KernelFault as fault:
         return Case(shape, data, 0.0, str(fault), fault)
     comparison = expectation.compare(problem.out)

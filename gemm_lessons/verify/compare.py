@@ -52,9 +52,9 @@ class Expectation:
     def compare(self, out: Tensor) -> Comparison:
         got = out.double()
         error = (got - self.reference).abs()
-        # Asked this way round, a NaN is wrong. An overflow that the reference shares is right.
+        # Asked this way round, a NaN is wrong. A NaN or an overflow in the reference too is right.
         overflowed = got.isinf() & (got == self.reference.to(out.dtype).double())
-        wrong = ~((error <= self.bound) | overflowed)
+        wrong = ~((error <= self.bound) | overflowed | (got.isnan() & self.reference.isnan()))
         count = int(wrong.sum())
         worst = float((error / self.bound).nan_to_num(0.0).max()) if out.numel() else 0.0
         if count == 0:

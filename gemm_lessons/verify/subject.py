@@ -124,13 +124,17 @@ class Subject:
         plan = planning.plan(problem, gpu, self.kernel)
         return plan if self.dependent_launch else tuple(map(_independent, plan))
 
-    def run(self, problem: Problem, recorder: Recorder | None = None) -> None:
-        backends.run(self.plan(problem, backends.gpu_for(problem.device)), problem, recorder)
+    def run(
+        self, problem: Problem, recorder: Recorder | None = None, sms: int | None = None
+    ) -> None:
+        """With `sms`, it is planned as if the GPU had only so many."""
+        gpu = backends.gpu_for(problem.device)
+        backends.run(self.plan(problem, replace(gpu, sms=sms or gpu.sms)), problem, recorder)
 
     def check_size(self, shape: AnyShape) -> None:
         """Refuses a shape that is too large for the simulator, and allocates nothing."""
         gpu = backends.gpu_for(torch.device("cpu"))
-        planning.check_size(planning.choose(self.problem(shape, gpu), gpu, self.kernel))
+        planning.check_size(planning.choose(self.problem(shape, gpu), gpu, self.kernel), shape)
 
     def obstacle(self) -> str | None:
         """Why this machine's GPU cannot run it, if it cannot."""

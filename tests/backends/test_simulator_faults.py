@@ -3,6 +3,7 @@
 import pytest
 import torch
 from helpers import exact, one_in, operands, slow_if
+from IPython import InteractiveShell
 from planted import assert_caught, marked, with_body
 
 import gemm_lessons as gl
@@ -15,7 +16,16 @@ COMMIT, WAIT = (
     'asm volatile("cp.async.commit_group;");',
     'asm volatile("cp.async.wait_group {};" ::: "memory");',
 )
-
+MBARRIER = [
+    "__shared__ uint64 barrier; const uint32 at = shared_address(&barrier);",
+    'if (me == 0) asm volatile("mbarrier.init.shared.b64 [%0], 1;" :: "r"(at) : "memory");',
+    "__syncthreads();",
+]
+ARRIVE_AND_WAIT = (
+    'if (me == 0) asm volatile("mbarrier.arrive.shared.b64 _, [%0];" :: "r"(at) : "memory");'
+    'asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0;'
+    ' @!p bra again; }" :: "r"(at) : "memory");'
+)
 
 BUGS = {
     "global, past the end": ("out of bounds", "of `a`", ["sum = a[M * lda]; // here"]),
@@ -64,6 +74,40 @@ BUGS = {
             "__syncthreads();",
             "sum = shared[me ^ 32]; // there",
             "shared[me] = 2; // here",
+        ],
+    ),
+    "another lane's read, behind one's own": (
+        "race",
+        "one warp need a __syncwarp",
+        [
+            "shared[me] = 1; __syncthreads();",
+            "sum = shared[me ^ 1]; // there",
+            "shared[me] += 2; // here",
+        ],
+    ),
+    "a mask that leaves the writer out": (
+        "race",
+        r"thread \(0, 2\) of block 0 writes",
+        [
+            "shared[me] = 1; // there",
+            "__syncwarp(me % 32 < 16 ? 0xffff : 0xffff0000);",
+            "sum = shared[me ^ 16]; // here",
+        ],
+    ),
+    "a mask that leaves itself out": ("undefined behaviour", "mask", ["__syncwarp(1); // here"]),
+    "every thread makes the mbarrier": (
+        "undefined behaviour",
+        "already is one",
+        [MBARRIER[0], MBARRIER[1].removeprefix("if (me == 0)") + " // here"],
+    ),
+    "one lane arrives for its warp": (
+        "race",
+        r"thread \(1, 0\) of block 0 writes",
+        [
+            *MBARRIER,
+            "shared[me] = 0; // there",
+            ARRIVE_AND_WAIT,
+            "sum = shared[me % 32]; // here",
         ],
     ),
     "write after write": (
@@ -156,6 +200,15 @@ SOUND = {
         "sum = __float2int_rz(nan) != 0 || __float2ll_rz(nan) != 1ll << 63;",
         "sum += __float2ull_rz(nan) != 1ull << 63 || __double2int_rz(nan) != 1 << 31;",
     ],
+    "half a warp": [
+        "shared[me] = 0; __syncwarp(me % 32 < 16 ? 0xffff : 0xffff0000); sum = shared[me ^ 8];"
+    ],
+    "one lane arrives, after a syncwarp": [
+        *MBARRIER,
+        "shared[me] = 0; __syncwarp();",
+        ARRIVE_AND_WAIT,
+        "sum = shared[me % 32];",
+    ],
     "own element": ["shared[me] = 1;", "shared[me] -= 1;", "sum = shared[me];"],
     "one value from many": ["if (me < 32) shared[0] = 0;", "__syncthreads();", "sum = shared[0];"],
     "atomics": ["shared[me] = 0;", "__syncthreads();", "atomicAdd(tile, 1); atomicAdd(tile, 2);"],
@@ -224,6 +277,20 @@ HOPPER_BUGS = {
         LOAD_A,
         None,
     ),
+    "no fence before a relaxed barrier": (
+        "race",
+        "fence_mbarrier_init();",
+        "",
+        "k, full, EVERY_BLOCK);",
+        "mbarrier_init(shared.full[stage], 1);",
+    ),
+    "a wait with no arrival": (
+        "undefined behaviour",
+        "cluster_sync();  // no block",
+        "cluster_wait();  // here: no block",
+        None,
+        None,
+    ),
     "barriers not published": (
         "race",
         "cluster_sync();  // no block",
@@ -274,6 +341,18 @@ def test_a_block_may_not_be_visited_before_it_has_started():
     assert_caught(kernel, "block not running", "may not have started", (8, 16, 8))
 
 
+def test_a_relaxed_barrier_does_not_keep_a_block_alive_for_its_readers():
+    kernel = gl.kernel("skinny").edit("cluster_arrive();", "cluster_arrive_relaxed();")
+    kernel = marked(kernel, "*reinterpret_cast<const float4*>(own);")
+    assert_caught(kernel, "block not running", "unless it is relaxed", (8, 8, 256))
+
+
+def test_a_block_must_outlive_its_tma_loads():
+    kernel = gl.kernel("wgmma_tma").edit(" && k < K", "")
+    with pytest.raises(gl.KernelFault, match="may exit before it lands"):
+        kernel(*operands(kernel, (8, 8, 64), "cpu"))
+
+
 def test_each_use_of_the_accumulators_needs_another_wgmma_fence():
     kernel = gl.kernel("wgmma_tma").edit("wgmma_fence();", "if (k == 0) wgmma_fence();")
     a, b = operands(kernel, (128, 128, 128), "cpu")
@@ -299,6 +378,12 @@ def test_the_register_budget(old, new, count):
     assert caught.value.kind == "deadlock"
 
 
+def test_setmaxnreg_may_not_go_the_wrong_way():
+    grow = "grow_registers<CONSUMER_REGISTERS>();"
+    kernel = gl.kernel("warp_specialized").edit(grow, f"{grow}\ngrow_registers<200>(); // here")
+    assert_caught(kernel, "undefined behaviour", "raise that to 200", (128, 256, 64))
+
+
 @pytest.mark.parametrize(
     ("statement", "named"),
     [
@@ -321,6 +406,29 @@ def test_check_reports_a_fault_and_says_where_it_ran():
     assert not result
     assert result.fault.kind == "race"
     assert "the simulator, because the kernel is edited" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("waiting for a later block", "resident together"),
+        ("half a warp", "only part of a warp"),
+        ("NaN as an integer", "approximate functions"),
+    ],
+)
+def test_a_verdict_says_what_it_could_not_see(name, said):
+    assert said in repr(gl.check(with_body(*SOUND[name]), (16, 8, 8)))
+
+
+def test_a_verdict_that_saw_everything_has_no_caveat():
+    assert gl.check("stream_k", (128, 128, 512), simulate=True).unseen == ()
+
+
+def test_a_notebook_shows_a_fault_with_no_traceback(capsys):
+    kernel = with_body(*BUGS["read after write"][2])
+    shell = InteractiveShell(user_ns={"kernel": kernel, "a": torch.ones(8, 8)})
+    fault = shell.run_cell("kernel(a, a)").error_in_exec
+    assert capsys.readouterr().out.strip() == f"KernelFault: {fault}"
 
 
 def test_launch_bounds_are_enforced():

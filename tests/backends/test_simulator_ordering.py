@@ -18,6 +18,7 @@ LOAD_ACQUIRE = (
 )
 SET, SPIN = "atomicExch(&flag, 1);", "while (!atomicAdd(&flag, 0)) {}"
 FENCE, BLOCK_FENCE, BARRIER = "__threadfence();", "__threadfence_block();", "__syncthreads();"
+LIGHT_FENCE = 'asm volatile("fence.acq_rel.gpu;" ::: "memory");'
 
 
 def hand_over(send, receive, read="data[me]"):
@@ -43,6 +44,10 @@ SEND, RECEIVE = BARRIER + first(FENCE, SET), first(SPIN, FENCE) + BARRIER
 SOUND = {
     "fences in one thread": (SEND, RECEIVE, "data[63 - me]"),
     "fences in every thread": (FENCE + BARRIER + first(SET), first(SPIN) + BARRIER + FENCE),
+    "weaker fences in one thread": (
+        BARRIER + first(LIGHT_FENCE, SET),
+        first(SPIN, LIGHT_FENCE) + BARRIER,
+    ),
     "release and acquire": (
         BARRIER + first(STORE_RELEASE.format("gpu")),
         LOAD_ACQUIRE.format("gpu"),
@@ -54,6 +59,11 @@ UNSOUND = {
     "no acquire": (SEND, first(SPIN) + BARRIER),
     "a release for the block alone": (BARRIER + first(BLOCK_FENCE, SET), RECEIVE),
     "an acquire for the block alone": (SEND, first(SPIN, BLOCK_FENCE) + BARRIER),
+    "weaker fences in every thread": (
+        LIGHT_FENCE + BARRIER + first(SET),
+        first(SPIN) + BARRIER + LIGHT_FENCE,
+    ),
+    "a fence, and no barrier after it": (FENCE + first(SET), RECEIVE),
     "no barrier before the signal": (first(FENCE, SET), RECEIVE),
     "no barrier after it": (SEND, first(SPIN, FENCE)),
     "the release after the signal": (BARRIER + first(SET, FENCE), RECEIVE),

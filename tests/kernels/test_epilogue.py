@@ -196,3 +196,14 @@ def test_a_row_sum_gives_the_same_bits_every_time_and_in_a_graph(kernel):
     expected = exact(a, b, torch.double).square().sum(1)
     torch.testing.assert_close(sums.double(), expected, rtol=2**-16, atol=0)
     assert gl.trace(kernel, a[:8], b[:, :8], epilogue=X + sums[:8]).total("sectors", "global load")
+
+
+def test_a_tree_may_be_hundreds_of_nodes_deep_but_not_thousands():
+    a, tree = integers(16, 32), gl.epilogue.product()
+    for _ in range(300):
+        tree = tree + 1
+    assert torch.equal(gl.matmul(a, a.T, epilogue=tree), (a.double() @ a.double().T + 300).half())
+    for _ in range(3000):
+        tree = tree + 1
+    with pytest.raises(gl.Unsupported, match="3,301 nodes deep, and may be 400"):
+        gl.matmul(a, a.T, epilogue=tree)

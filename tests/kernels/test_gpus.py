@@ -11,6 +11,7 @@ from gemm_lessons import backends
 from gemm_lessons.models.gpu import GPUS, KNOWN_CAPABILITIES
 from gemm_lessons.problems.batched import Batched
 from gemm_lessons.problems.shape import Shape
+from gemm_lessons.runtime.device import local_gpu
 from gemm_lessons.runtime.limits import check_launch
 from gemm_lessons.runtime.plan import launches
 from gemm_lessons.runtime.tools import CUTLASS
@@ -71,3 +72,12 @@ def test_a_function_finds_a_kernel_that_fits_or_says_why_not(operation, gpu, sha
     else:
         problem = subject.problem(subject.like(shape), gpu)
         assert_compiles_and_fits(subject.plan(problem, gpu), gpu)
+
+
+@pytest.mark.gpu("its driver")
+def test_the_driver_says_how_many_clusters_fit():
+    gpu = local_gpu()
+    if gpu.capability < 90:
+        pytest.skip("this GPU has no clusters")
+    assert gpu.resident_clusters[0] == gpu.sms
+    assert [gpu.clusters(size) for size in range(1, 9)] == list(gpu.resident_clusters)

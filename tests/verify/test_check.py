@@ -2,9 +2,11 @@
 
 import pytest
 import torch
-from helpers import DTYPES, exact, normal
+from helpers import DTYPES, exact, normal, slow_if
 
 import gemm_lessons as gl
+from gemm_lessons.verify.cases import Geometry, trials
+from gemm_lessons.verify.subject import Subject
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -42,6 +44,31 @@ def test_a_wrong_kernel_fails(old, new, said):
     assert said in repr(result)
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("wgmma_tma", "], state.phase);", "], k >= STAGES * BLOCK_K);"),
+        ("rasterized", "index = blockIdx.x;", "index = blockIdx.x % (GROUP * cols);"),
+        slow_if(True, "persistent", "wait_for_previous_kernel();", ""),
+    ],
+)
+def test_the_shapes_reach_as_far_as_the_config_does(name, old, new):
+    assert not gl.check(gl.kernel(name).edit(old, new))
+
+
+@pytest.mark.parametrize("name", gl.kernel_names())
+def test_the_shapes_are_ragged_and_can_be_simulated(name):
+    subject = Subject.of(name)
+    _, ragged, _, _, deep, _, many = shapes = [trial.shape for trial in trials(subject)]
+    for shape in shapes:
+        subject.check_size(shape)
+    tile, stages, _, group, _ = Geometry.of(subject.kernel.config)
+    assert len(set(ragged.gemms[0])) == 3
+    assert all(side % step for side, step in zip(ragged.gemms[0], tile, strict=True))
+    assert deep.gemms[0].k > 3 * stages * tile.k
+    assert many.gemms[0].m > group * tile.m
+
+
 def test_tf32_passes_its_own_bound_and_not_fp32s():
     kernel = gl.kernel("wmma").configure(tf32=True)
     assert gl.check(kernel, (35, 79, 19))
@@ -52,3 +79,10 @@ def test_tf32_passes_its_own_bound_and_not_fp32s():
 def test_a_shape_too_large_to_simulate_is_refused_before_any_is_run():
     with pytest.raises(gl.Unsupported, match="too large for the simulator"):
         gl.check("naive", [8, 4096], simulate=True)
+
+
+def test_a_nan_that_float64_gives_too_is_right():
+    a, b = normal(4, 8), normal(8, 6)
+    a[2, 5] = torch.nan
+    assert gl.compare(exact(a, b), a, b)
+    assert not gl.compare(exact(a.nan_to_num(), b), a, b)

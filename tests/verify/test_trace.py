@@ -80,7 +80,7 @@ def test_a_batch_and_its_groups_count_towards_the_limit():
     a = torch.zeros(1).expand(2**20, 2, 8, 8)
     with pytest.raises(gl.Unsupported, match="too large for the simulator"):
         gl.matmul(a, torch.zeros(2, 8, 8))
-    with pytest.raises(gl.Unsupported, match="too large for the simulator"):
+    with pytest.raises(gl.Unsupported, match="8×8×8×100000 is too large for the simulator"):
         gl.check("grouped", "8x8x8x100000", simulate=True)
 
 
@@ -109,10 +109,16 @@ def test_cuda_tensors_keep_their_strides_and_alignment():
     assert here.accesses == there.accesses
 
 
-@pytest.mark.parametrize("name", ["cp_async", "mma", "swizzled"])
-def test_inlined_code_counts_on_the_line_that_called_it(name):
-    a = integers(128, 128)
-    table = gl.trace(name, a, a.T).table()
+SMALL_TILES = {"block_m": 64, "block_n": 64, "warp_m": 32, "warp_n": 32, "stages": 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("cp_async", {}), ("cp_async", SMALL_TILES), ("mma", {}), ("swizzled", {})],
+)
+def test_inlined_code_counts_on_the_line_that_called_it(name, settings):
+    a = integers(128, 256)
+    table = gl.trace(gl.kernel(name).configure(**settings), a, a.T).table()
     for kind, call in (("ldmatrix", "load_"), ("cp.async", "copy_tile")):
         of_a, of_b = (row for row in table.itertuples() if row.access == kind)
         assert call in of_a.source

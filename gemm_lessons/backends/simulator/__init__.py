@@ -5,9 +5,11 @@ from collections.abc import Mapping
 
 from torch import Tensor
 
+from gemm_lessons.backends.simulator import unseen
 from gemm_lessons.backends.simulator.address_space import AddressSpace
 from gemm_lessons.backends.simulator.device import simulated_gpu
 from gemm_lessons.backends.simulator.flow import load_code
+from gemm_lessons.backends.simulator.loops import spins
 from gemm_lessons.backends.simulator.memory import LaunchState, Memory
 from gemm_lessons.backends.simulator.recorder import Recorder
 from gemm_lessons.backends.simulator.scheduler import Scheduler
@@ -33,6 +35,9 @@ def launch(step: Launch, names: Mapping[str, Tensor], recorder: Recorder | None 
         f"A grid of {grid} blocks is not a whole number of clusters of {cluster}.",
     )
     layout = AddressSpace(step, binary, context.module, names)
+    unseen.note(*unseen.among(each.name for each in context.module.instructions))
+    if math.prod(grid) > math.prod(cluster) and spins(code):
+        unseen.note(unseen.SPINNING)
 
     shared_bytes = step.shared_bytes + binary.resources.static_shared_bytes
     per_sm = occupancy(math.prod(block), binary.resources.registers, shared_bytes, gpu)

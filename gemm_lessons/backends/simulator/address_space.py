@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor, atleast_2d
 
-from gemm_lessons.backends.simulator.ordering import Knowledge
+from gemm_lessons.backends.simulator.ordering import Released
 from gemm_lessons.backends.simulator.parser import Module
 from gemm_lessons.backends.simulator.types import TYPES, UNSIGNED
 from gemm_lessons.errors import require
@@ -38,7 +38,7 @@ class Region:
     base: int
     data: np.ndarray  # of bytes
     is_tensor: bool = False
-    released: dict[int, Knowledge] = field(default_factory=dict)  # by offset: see ordering.py
+    released: dict[int, Released] = field(default_factory=dict)  # by offset: see ordering.py
     _words: dict[int, np.ndarray] = field(default_factory=dict)
 
     def read(self, offsets: np.ndarray, size: int) -> np.ndarray:

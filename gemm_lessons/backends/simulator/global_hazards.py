@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gemm_lessons.backends.simulator import unseen
 from gemm_lessons.backends.simulator.address_space import Region
-from gemm_lessons.backends.simulator.clocks import ORDERED
+from gemm_lessons.backends.simulator.clocks import GLOBAL, grouped
 from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.hazards import NO_ORDER
 from gemm_lessons.backends.simulator.ordering import Ordering, Scope, Semantics
 from gemm_lessons.backends.simulator.threads import Who
-from gemm_lessons.models.banks import WARP_SIZE
 
-# What is kept of an access. Threads are numbered through the launch, and a stamp of 0 means none.
-RECORD = np.dtype([("thread", "i8"), ("stamp", "i4"), ("line", "u2"), ("scope", "u1")], align=True)
+# What is kept of an access. Threads are numbered through the launch, and a time of 0 means none.
+RECORD = np.dtype([("thread", "i8"), ("time", "i4"), ("line", "u2"), ("scope", "u1")], align=True)
 RECENT_READS = 256  # instructions
 ALIGNMENT = 16
 
@@ -30,13 +30,13 @@ class Access(NamedTuple):
     size: int
     first: int  # the number of the wave's first thread
     threads: np.ndarray  # within the wave
-    stamp: int
+    time: int
     line: int
     scope: Scope
 
     def records(self) -> np.ndarray:
         records = np.empty(len(self.offsets), RECORD)
-        records["thread"], records["stamp"] = self.first + self.threads, self.stamp
+        records["thread"], records["time"] = self.first + self.threads, self.time
         records["line"], records["scope"] = self.line, self.scope
         return records
 
@@ -56,6 +56,8 @@ class Shadow:
         count = (len(self.region.data) + 2 * ALIGNMENT) // self.granule
         self.writes, self.first_reads, self.last_reads = np.zeros((3, count), RECORD)
         self.is_written, self.is_read = True, False
+        if len(self.recent) == RECENT_READS:
+            unseen.note(unseen.MANY_READS)
         while self.recent:
             self.note_read(self.recent.popleft())
 
@@ -67,7 +69,7 @@ class Shadow:
     def note_read(self, access: Access) -> None:
         granules, records = self.granules(access), access.records()
         first = self.first_reads[granules]
-        first = np.where(first["stamp"], first, records)
+        first = np.where(first["time"], first, records)
         self.first_reads[granules[:, ::-1]] = first[:, ::-1]
         self.last_reads[granules], self.is_read = records, True
 
@@ -87,7 +89,7 @@ class GlobalHazards:
             return
         earlier = shadow.writes[shadow.granules(access)]
         self._check(region, access, "reads", earlier, "writes")
-        if not how.coherent and (stale := earlier["stamp"] > 0).any():
+        if not how.coherent and (stale := earlier["time"] > 0).any():
             piece, lane = np.argwhere(stale)[0]
             line = int(earlier[piece, lane]["line"])
             what = (
@@ -112,11 +114,14 @@ class GlobalHazards:
         if not shadow.is_written:
             shadow.open()
         granules, records = shadow.granules(access), access.records()
-        if (earlier := shadow.writes[granules])["stamp"].any():
+        if (earlier := shadow.writes[granules])["time"].any():
             if rows is not None:
                 earlier[:, (region.read(offsets, size) == rows).all(axis=1)] = 0
             self._check(region, access, "overwrites", earlier, "writes")
         if shadow.is_read:
+            first, last = shadow.first_reads[granules], shadow.last_reads[granules]
+            if (first["thread"] != last["thread"]).any():
+                unseen.note(unseen.MANY_READS)
             for reads in (shadow.first_reads, shadow.last_reads):
                 self._check(region, access, "overwrites", reads[granules], "reads")
                 reads[granules] = reads[granules] if how.scope else 0
@@ -141,13 +146,13 @@ class GlobalHazards:
         threads = self.threads.index[who]
         if len(threads) != len(offsets):  # one thread stands behind all of a TMA copy
             threads = threads.repeat(len(offsets))
-        stamp = self.clocks.tick(line)
-        return Access(offsets, size, self.threads.first, threads, stamp, line, how.scope)
+        time = self.clocks.tick(line)
+        return Access(offsets, size, self.threads.first, threads, time, line, how.scope)
 
     def _check(
         self, region: Region, access: Access, verb: str, earlier: np.ndarray, other_verb: str
     ) -> None:
-        by_others = (earlier["stamp"] > 0) & (earlier["thread"] != access.first + access.threads)
+        by_others = (earlier["time"] > 0) & (earlier["thread"] != access.first + access.threads)
         if not by_others.any():
             return
         lanes, others = np.nonzero(by_others)[1], earlier[by_others]
@@ -155,7 +160,7 @@ class GlobalHazards:
         apart = self._scope_between(access.first + threads, others["thread"])
         unsafe = np.minimum(access.scope, others["scope"]) < apart
         if unsafe.any():
-            unsafe &= others["stamp"] > self._times_known(threads, others["thread"], unsafe)
+            unsafe &= others["time"] > self._times_known(threads, others["thread"], unsafe)
         if unsafe.any():
             first = unsafe.argmax()
             other, line = others[first], int(others[first]["line"])
@@ -175,16 +180,14 @@ class GlobalHazards:
     def _times_known(
         self, threads: np.ndarray, others: np.ndarray, wanted: np.ndarray
     ) -> np.ndarray:
-        """The latest stamp of each other thread's warp that is ordered before each thread."""
-        warps = threads // WARP_SIZE
-        clusters, agents = np.divmod(others // WARP_SIZE, self.clocks.warps)
-        times = self.clocks.known[warps, ORDERED, agents]
-        far = wanted & (clusters != self.ordering.cluster_of(warps))
-        for warp in np.unique(warps[far]).tolist():
-            own = np.flatnonzero(far & (warps == warp))
-            for cluster in np.unique(clusters[own]).tolist():
-                chosen = own[clusters[own] == cluster]
-                times[chosen] = self.ordering.times_known(warp, cluster)[agents[chosen]]
+        """The time up to which each thread knows of the other's accesses."""
+        clusters, agents = np.divmod(others, self.threads.per_cluster)
+        times = self.clocks.known(GLOBAL, threads, agents)
+        far = wanted & (clusters != (self.threads.first + threads) // self.threads.per_cluster)
+        for clock, holders in self.clocks.holders(threads[far]) if far.any() else ():
+            own = np.flatnonzero(far & np.isin(threads, holders))
+            for cluster, chosen in grouped(own, clusters[own]):
+                times[chosen] = self.ordering.times_known(clock, cluster)[agents[chosen]]
         return times
 
 

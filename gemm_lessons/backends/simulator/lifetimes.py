@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from gemm_lessons.backends.simulator.clocks import ORDERED, Clocks
+from gemm_lessons.backends.simulator.clocks import GLOBAL, PREVIOUS_KERNEL, STARTED, VISITS, Clocks
 from gemm_lessons.backends.simulator.faults import Fault
+from gemm_lessons.backends.simulator.hazards import Numbers
 from gemm_lessons.backends.simulator.threads import Threads, Who
-
-NEVER = np.iinfo(np.int32).max
 
 
 class BlockLifetimes:
@@ -18,62 +17,75 @@ class BlockLifetimes:
 
     def __init__(self, threads: Threads, clocks: Clocks) -> None:
         self.threads, self.clocks = threads, clocks
-        self.block_warps = clocks.warps // threads.cluster_size
-        # For each block, the last stamp at which each agent reached into it, and by which thread.
-        self.stamps, self.visitors = np.zeros((2, threads.blocks, clocks.agents), np.int32)
+        # For each block, the last time at which each agent reached into it, and by which thread.
+        size = (2, threads.blocks, clocks.blank.times.shape[1])
+        self.times, self.visitors = np.zeros(size, np.int32)
 
-    def visit(self, blocks: np.ndarray, who: Who, line: int, agent: int | None = None) -> None:
-        """A TMA load has an `agent` of its own, since it goes on after its thread has."""
+    def visit(self, blocks: np.ndarray, who: Who, line: int) -> None:
         threads = np.broadcast_to(self.threads.index[who], blocks.shape)
         remote = blocks != self.threads.block[threads]
         if not remote.any():
             return
         blocks, threads = blocks[remote], threads[remote]
-        warps = self.threads.warp[threads]
-        known = self.clocks.known[warps, ORDERED, : self.clocks.warps]
-        heard_of = np.any(known.reshape(len(warps), -1, self.block_warps), axis=2)
-        if (early := ~heard_of[np.arange(len(warps)), blocks % self.threads.cluster_size]).any():
-            what = (
-                "touches the shared memory of a block that may not have started. "
-                "Begin the kernel with a cluster barrier."
-            )
-            raise Fault("block not running", threads[early][0], what)
-        agents = warps % self.clocks.warps if agent is None else agent
-        self.stamps[blocks, agents], self.visitors[blocks, agents] = self.clocks.tick(line), threads
+        self._check_have_started(blocks, threads)
+        self._note(blocks, threads, line, self.clocks.agent[threads])
+
+    def _check_have_started(self, blocks: np.ndarray, threads: np.ndarray) -> None:
+        for clock, own in self.clocks.holders(threads):
+            started = clock.times[STARTED, : self.threads.per_cluster]
+            heard_of = np.any(started.reshape(self.threads.cluster_size, -1), axis=1)
+            if not heard_of[blocks[np.isin(threads, own)] % self.threads.cluster_size].all():
+                what = (
+                    "touches the shared memory of a block that may not have started. "
+                    "Begin the kernel with a cluster barrier."
+                )
+                raise Fault("block not running", own[0], what)
+
+    def copy_into(self, block: int, thread: int, line: int, agent: int) -> None:
+        """A TMA load has an agent of its own. Even its thread's own block must outlive it."""
+        if block != self.threads.block[thread]:
+            self._check_have_started(np.array([block]), np.array([thread]))
+        self._note(block, thread, line, agent)
+
+    def _note(self, blocks: Numbers, threads: Numbers, line: int, agents: Numbers) -> None:
+        self.times[blocks, agents], self.visitors[blocks, agents] = self.clocks.tick(line), threads
 
     def finish(self) -> None:
-        known = self.clocks.known[:, ORDERED].reshape(self.threads.blocks, self.block_warps, -1)
-        if (late := self.stamps > known.max(axis=1)).any():
-            what = (
-                "touches the shared memory of a block that may have exited by then. Make that "
-                "block wait for it: a cluster barrier at the end of the kernel will do."
-            )
-            line = self.clocks.line_at(int(self.stamps[late][0]))
-            raise Fault("block not running", self.visitors[late][0], what, line=line)
+        if not self.times.any():
+            return
+        late = self.times > 0
+        for clock, own in self.clocks.holders(self.threads.index):
+            block = self.threads.block[own[0]]
+            late[block] &= self.times[block] > clock.times[VISITS]
+        if not late.any():
+            return
+        block, agent = np.argwhere(late)[0]
+        what = (
+            "starts a TMA load into a block that may exit before it lands. Load only what that "
+            "block will wait for."
+            if agent >= self.clocks.first_mbarrier
+            else "touches the shared memory of a block that may have exited by then. Make that "
+            "block wait for it: a cluster barrier at the end will do, unless it is relaxed."
+        )
+        line = self.clocks.line_at(int(self.times[block, agent]))
+        raise Fault("block not running", self.visitors[block, agent], what, line=line)
 
 
 class PreviousKernel:
     """Under programmatic dependent launch, the kernel before may still be using any tensor.
 
     By the PTX ISA's "griddepcontrol", it is known to have ended only after `griddepcontrol.wait`.
-    A warp that synchronizes with one that has waited knows it too.
+    A thread that synchronizes with one that has waited knows it too.
     """
 
     def __init__(self, threads: Threads, clocks: Clocks, overlaps: bool) -> None:
         self.threads, self.clocks, self.overlaps = threads, clocks, overlaps
-        self.waited_at = np.full(len(clocks.known), NEVER)  # by warp
 
-    def wait(self, warps: np.ndarray) -> None:
-        self.waited_at[warps] = np.minimum(self.waited_at[warps], self.clocks.tick(0))
-        self.overlaps &= bool((self.waited_at == NEVER).any())
+    def wait(self, threads: np.ndarray) -> None:
+        self.clocks.acquire(threads, self.clocks.completed(PREVIOUS_KERNEL))
 
     def check_has_ended(self, name: str, who: Who) -> None:
-        if not self.overlaps:
-            return
-        warps, count = self.threads.warp[who], self.clocks.warps
-        waits = self.waited_at.reshape(-1, count)[warps // count]
-        told = (waits <= self.clocks.known[warps, ORDERED, :count]).any(axis=1)
-        if (early := ~told & (self.waited_at[warps] == NEVER)).any():
+        if self.overlaps and (early := self.clocks.known(GLOBAL, who, PREVIOUS_KERNEL) == 0).any():
             what = (
                 f"touches {name}, which the previous kernel may still be using: this one has "
                 "programmatic dependent launch. Call wait_for_previous_kernel() first."

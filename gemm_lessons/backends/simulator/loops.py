@@ -1,7 +1,8 @@
 """Tells an endless loop from a long one."""
 
+import re
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ PATIENCE = 1_000_000
 LANES_PER_COST = 2048
 
 READS_MEMORY = ("ld", "atom", "mbarrier", "bar")  # the last for __syncthreads_or and its kin
+POLLS = re.compile(r"(atom|ld.*\.(volatile|relaxed|acquire|cv))(?!.*shared)")
 
 
 class Loops:
@@ -27,7 +29,7 @@ class Loops:
         self.entered_at: dict[int, float] = {}  # the cost when the head was reached from above
         self.iterations: Counter[int] = Counter()
         self.last_states: dict[int, dict[bytes, bytes]] = defaultdict(dict)  # by head and lanes
-        self._counters = cache(self._find_counters)
+        self._counters = cache(partial(_find_counters, code))
 
     def charge(self, steps: int, lanes: Lanes) -> None:
         self.cost += (1 + steps) * (1 + lanes.count / LANES_PER_COST)
@@ -61,38 +63,56 @@ class Loops:
         previous, states[key] = states.get(key), state
         return previous == state
 
-    def _find_counters(self, head: int) -> set[str] | None:
-        """The registers that decide when the loop ends, unless memory has a say too."""
-        segments = self.code.segments
-        last = max(x for x, each in enumerate(segments) if head in (each.taken, each.next))
-        body = range(head, last + 1)
-        skippable, guards, wanted = np.zeros(len(segments), bool), set(), set()
-        for position in body:
-            here = segments[position]
-            own = {each.guard.lstrip("!") for each in here.instructions if each.guard}
-            guards |= own
-            for target in (here.taken, here.next):
-                if target in body:
-                    skippable[position + 1 : target] = True
-                    skippable[position + 1 : last + 1] |= target == head
-                else:
-                    wanted |= own
 
-        writers: dict[str, list[tuple[int, Instruction]]] = defaultdict(list)
-        for position in body:
-            for each in segments[position].instructions:
-                for name in _results(each):
-                    writers[name].append((position, each))
+def spins(code: Code) -> bool:
+    """Whether an innermost loop polls global memory until it reads what it is waiting for."""
+    branches = ((x, to) for x, each in enumerate(code.segments) for to in (each.taken, each.next))
+    heads = {target for position, target in branches if 0 <= target <= position}
+    for head in heads:
+        body = _body(code, head)
+        names = (each.name for x in body for each in code.segments[x].instructions)
+        is_innermost = heads.isdisjoint(body[1:])
+        if is_innermost and any(map(POLLS.match, names)) and _find_counters(code, head) is None:
+            return True
+    return False
 
-        counters: set[str] = set()
-        while wanted := wanted - counters:
-            counters.add(name := wanted.pop())
-            for position, each in writers[name]:
-                if each.name.startswith(READS_MEMORY) and not each.name.startswith("ld.param"):
-                    return None
-                wanted |= {x.lstrip("!") for x in names_in(each)}
-                wanted |= guards if each.guard or skippable[position] else set()
-        return counters & self.code.context.module.registers.keys()
+
+def _body(code: Code, head: int) -> range:
+    last = max(x for x, each in enumerate(code.segments) if head in (each.taken, each.next))
+    return range(head, last + 1)
+
+
+def _find_counters(code: Code, head: int) -> set[str] | None:
+    """The registers that decide when the loop ends, unless memory has a say too."""
+    segments = code.segments
+    body = _body(code, head)
+    skippable, guards, wanted = np.zeros(len(segments), bool), set(), set()
+    for position in body:
+        here = segments[position]
+        own = {each.guard.lstrip("!") for each in here.instructions if each.guard}
+        guards |= own
+        for target in (here.taken, here.next):
+            if target in body:
+                skippable[position + 1 : target] = True
+                skippable[position + 1 : body.stop] |= target == head
+            else:
+                wanted |= own
+
+    writers: dict[str, list[tuple[int, Instruction]]] = defaultdict(list)
+    for position in body:
+        for each in segments[position].instructions:
+            for name in _results(each):
+                writers[name].append((position, each))
+
+    counters: set[str] = set()
+    while wanted := wanted - counters:
+        counters.add(name := wanted.pop())
+        for position, each in writers[name]:
+            if each.name.startswith(READS_MEMORY) and not each.name.startswith("ld.param"):
+                return None
+            wanted |= {x.lstrip("!") for x in names_in(each)}
+            wanted |= guards if each.guard or skippable[position] else set()
+    return counters & code.context.module.registers.keys()
 
 
 def _results(instruction: Instruction) -> tuple[str, ...]:

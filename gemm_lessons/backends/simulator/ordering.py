@@ -1,23 +1,33 @@
 """Fences, acquire and release: how one thread's accesses become ordered before another block's.
 
 The rules are those of the PTX ISA's "Memory Consistency Model": "Release and Acquire Patterns"
-and "Memory synchronization". One is relaxed, as working kernels relax it: the fence and the strong
-access of a pattern may be in different threads, if a barrier orders the two.
+and "Memory synchronization". A pattern's fence and its strong access are in one thread. A barrier
+may part them only if the fence is fence.sc, as __threadfence() is: "Fence-SC Order" then does it.
 """
 
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable
-from enum import IntEnum
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum, IntEnum
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 
-from gemm_lessons.backends.simulator.clocks import ORDERED, Clocks
+from gemm_lessons.backends.simulator.clocks import (
+    GLOBAL,
+    HOLDER,
+    KINDS,
+    STARTED,
+    ByCluster,
+    Clock,
+    Clocks,
+    News,
+    grouped,
+    later,
+    merged,
+)
 from gemm_lessons.backends.simulator.threads import Threads
-from gemm_lessons.models.banks import WARP_SIZE
-
-Warps = TypeVar("Warps", int, np.ndarray)
 
 
 class Scope(IntEnum):
@@ -33,6 +43,7 @@ class Semantics(NamedTuple):
     scope: Scope = Scope.WEAK
     acquires: bool = False
     releases: bool = False
+    sequential: bool = False  # fence.sc
     volatile: bool = False
     observes: bool = True  # `red` does not, though it reads
     coherent: bool = True  # ld.global.nc is not
@@ -40,106 +51,112 @@ class Semantics(NamedTuple):
 
 WEAK = Semantics()
 
-# Vector clocks, each of which says what one cluster has done. The key holds the cluster's number,
-# and then who may be told: a scope, and which block or cluster of the launch that is.
-Knowledge = dict[tuple[int, Scope, int], np.ndarray]
+Domain = tuple[Scope, int]  # who may be told: which block or cluster of the launch, or all
+Released = dict[Domain, ByCluster]
 
 
-def _merged(parts: Iterable[Knowledge]) -> Knowledge:
-    whole: Knowledge = {}
-    for part in parts:
-        differing = [key for key in whole.keys() & part.keys() if whole[key] is not part[key]]
-        whole |= part | {key: np.maximum(whole[key], part[key]) for key in differing}
-    return whole
+class Heading(Enum):
+    """Of a clock's news. The first two are paired with a domain."""
 
-
-class History:
-    """What each warp of a wave has learnt, and when. Barriers pass that on to other warps."""
-
-    def __init__(self, clocks: Clocks) -> None:
-        self.clocks = clocks
-        self.by_warp: dict[int, list[tuple[int, Knowledge]]] = defaultdict(list)
-
-    def add(self, warp: int, knowledge: Knowledge) -> None:
-        if knowledge:
-            events = self.by_warp[warp]
-            earlier = [each for _, each in events[-1:]]
-            events.append((self.clocks.tick(0), _merged([*earlier, knowledge])))
-
-    def known_to(self, warp: int) -> Knowledge:
-        parts, first = [], warp - warp % self.clocks.warps
-        for other in self.by_warp.keys() & range(first, first + self.clocks.warps):
-            events, time = self.by_warp[other], self.clocks.known[warp, ORDERED, other - first]
-            count = len(events) if other == warp else bisect_right(events, time, key=lambda x: x[0])
-            parts += [events[count - 1][1]] * bool(count)
-        return _merged(parts)
+    FENCED = "what the next strong write will release"
+    OBSERVED = "what the next fence will acquire"
+    ACQUIRED = "what other clusters are known to have done"
 
 
 class Ordering:
     def __init__(self, threads: Threads, clocks: Clocks) -> None:
         self.threads, self.clocks = threads, clocks
-        self.fenced, self.observed, self.acquired = (History(clocks) for _ in range(3))
+        self.any_fenced = False
 
-    def fence(self, warps: np.ndarray, semantics: Semantics) -> None:
-        for warp in warps.tolist():
-            if semantics.acquires:
-                self._acquire(warp, semantics.scope)
-            if semantics.releases:
-                self.fenced.add(warp, self._release(warp, semantics.scope))
+    def fence(self, threads: np.ndarray, how: Semantics) -> None:
+        for clock, own in self.clocks.holders(threads):
+            clock = self._acquired(clock, own[0], how) if how.acquires else clock
+            if how.releases:
+                released = self._released(clock, own[0], how.scope)
+                clock = _told(clock, Heading.FENCED, released, passed_on=how.sequential)
+                self.any_fenced = True
+            self.clocks.hold(own, clock)
+
+    def restricted_fence(self, threads: np.ndarray, kinds: Sequence[int]) -> None:
+        """It releases to the cluster only events of these kinds (the ISA's "membar/fence")."""
+        for clock, own in self.clocks.holders(threads):
+            times = self.clocks.with_own(clock) * np.isin(KINDS, kinds)[:, None]
+            news = {self.threads.cluster_of(own[0]): times}
+            released = dict.fromkeys(self._domains(own[0], Scope.CLUSTER), news)
+            self.clocks.hold(own, _told(clock, Heading.FENCED, released, passed_on=False))
+
+    def relaxed_arrival(self, threads: np.ndarray) -> Clock:
+        """It hands on only what a fence has released (the ISA's "barrier.cluster")."""
+        parts = []
+        for clock, own in self.clocks.holders(threads):
+            cluster = self.threads.cluster_of(own[0])
+            others = dict(self._fenced(clock, own).get((Scope.CLUSTER, cluster), {}))
+            times = others.pop(cluster, self.clocks.blank.times).copy()
+            times[STARTED, HOLDER] = self.clocks.tick(0)
+            news: News = {Heading.ACQUIRED: others} if others else {}
+            parts.append(Clock(self.clocks.signed(times, own), news))
+        return reduce(or_, parts)
 
     def strong_access(
         self,
-        released: dict[int, Knowledge],
+        released: dict[int, Released],
         offsets: np.ndarray,
         threads: np.ndarray,
-        semantics: Semantics,
+        how: Semantics,
         reads: bool,
         writes: bool,
     ) -> None:
         """`released` holds, by offset, what a strong read of the region would observe."""
-        if not (released or self.fenced.by_warp or semantics.releases):
+        if not (released or self.any_fenced or how.releases):
             return
-        for warp in np.unique(threads // WARP_SIZE).tolist():
-            places = set(offsets[threads // WARP_SIZE == warp].tolist())
-            if reads and semantics.observes:
-                self.observed.add(warp, _merged(released.get(x, {}) for x in places))
-                if semantics.acquires:
-                    self._acquire(warp, semantics.scope)
-            if writes:
-                own = [self._release(warp, semantics.scope)] if semantics.releases else []
-                sent = _merged([self.fenced.known_to(warp), *own])
-                for place in places:
-                    earlier = reads and released.get(place)  # an atomic passes on what it finds
-                    released[place] = _merged([earlier, sent]) if earlier else sent
+        for place, sharing in grouped(threads, offsets):
+            if not (writes or released.get(place)):
+                continue
+            for clock, own in self.clocks.holders(sharing):
+                found = released.get(place, {}) if reads else {}
+                if found and how.observes:
+                    clock = _told(clock, Heading.OBSERVED, found, passed_on=True)
+                    clock = self._acquired(clock, own[0], how) if how.acquires else clock
+                    self.clocks.hold(own, clock)
+                if writes:  # an atomic passes on what it finds
+                    if how.releases:
+                        now = self._released(clock, own[0], how.scope)
+                        clock = _told(clock, Heading.FENCED, now, passed_on=False)
+                    released[place] = merged(found, self._fenced(clock, own), later)
 
-    def times_known(self, warp: int, cluster: int) -> np.ndarray:
-        """For each agent of another cluster, the latest stamp that is ordered before this warp."""
-        clock = self.acquired.known_to(warp).get((cluster, Scope.WEAK, 0), self.clocks.blank())
-        return clock[ORDERED]
+    def times_known(self, clock: Clock, cluster: int) -> np.ndarray:
+        """For each agent of another cluster, the time up to which its accesses are ordered."""
+        return clock.news.get(Heading.ACQUIRED, {}).get(cluster, self.clocks.blank.times)[GLOBAL]
 
-    def _domains(self, warp: int, widest: Scope) -> list[tuple[Scope, int]]:
-        thread = self.threads.first + warp * WARP_SIZE
-        sizes = {Scope.BLOCK: self.threads.per_block, Scope.CLUSTER: self.threads.per_cluster}
-        domains = [(scope, thread // size) for scope, size in sizes.items()] + [(Scope.GPU, 0)]
-        return domains[:widest]
+    def _domains(self, thread: int, widest: Scope) -> list[Domain]:
+        block = int(self.threads.first + thread) // self.threads.per_block
+        cluster = self.threads.cluster_of(thread)
+        return [(Scope.BLOCK, block), (Scope.CLUSTER, cluster), (Scope.GPU, 0)][:widest]
 
-    def cluster_of(self, warp: Warps) -> Warps:
-        """Its number in the launch."""
-        return self.threads.first_cluster + warp // self.clocks.warps
-
-    def _release(self, warp: int, scope: Scope) -> Knowledge:
-        clocks = {cluster: clock for (cluster, *_), clock in self.acquired.known_to(warp).items()}
-        (clocks[self.cluster_of(warp)],) = self.clocks.release(np.array([warp]))
-        domains = self._domains(warp, scope)
-        return {(x, *domain): clock for x, clock in clocks.items() for domain in domains}
-
-    def _acquire(self, warp: int, scope: Scope) -> None:
-        domains = self._domains(warp, scope)
-        observed = self.observed.known_to(warp).items()
-        gained = _merged(
-            {(key[0], Scope.WEAK, 0): clock for key, clock in observed if key[1:] == domain}
-            for domain in domains
+    def _released(self, clock: Clock, thread: int, scope: Scope) -> Released:
+        own = {self.threads.cluster_of(thread): self.clocks.with_own(clock)}
+        return dict.fromkeys(
+            self._domains(thread, scope), clock.news.get(Heading.ACQUIRED, {}) | own
         )
-        if (own := gained.pop((self.cluster_of(warp), Scope.WEAK, 0), None)) is not None:
-            self.clocks.acquire(np.array([warp]), own)
-        self.acquired.add(warp, gained)
+
+    def _fenced(self, clock: Clock, holders: np.ndarray) -> Released:
+        news = merged(clock.news, clock.private, later)
+        return {
+            domain: self.clocks.signed_news(news[Heading.FENCED, domain], holders)
+            for domain in self._domains(holders[0], Scope.GPU)
+            if (Heading.FENCED, domain) in news
+        }
+
+    def _acquired(self, clock: Clock, thread: int, how: Semantics) -> Clock:
+        seen = clock.news if how.sequential else clock.private
+        parts = [seen.get((Heading.OBSERVED, x), {}) for x in self._domains(thread, how.scope)]
+        if not (others := dict(reduce(later, parts))):
+            return clock
+        times = others.pop(self.threads.cluster_of(thread), self.clocks.blank.times)
+        return clock | Clock(times, {Heading.ACQUIRED: others})
+
+
+def _told(clock: Clock, heading: Heading, released: Released, passed_on: bool) -> Clock:
+    news: News = {(heading, domain): times for domain, times in released.items()}
+    clock = replace(clock, private=merged(clock.private, news, later))
+    return replace(clock, news=merged(clock.news, news, later)) if passed_on else clock

@@ -108,6 +108,7 @@ class _Body:
         self.outermost: dict[tuple[str, ...], str] = {}  # by place: the function that led to it
         self.called_from: dict[str, int] = {}  # by function: the latest line that called it
         self.aliases: dict[str, str] = {}
+        self.reached_from: dict[tuple[str, ...], list[int]] = {}  # by place, since the last label
         self.branches: dict[int, list[_Scope]] = {}
 
     def read(self, text: str, position: int) -> None:
@@ -122,6 +123,7 @@ class _Body:
             elif statement.endswith(":"):
                 label = statement[:-1] + self.scopes[-1].suffix
                 self.module.labels[label] = len(self.module.instructions)
+                self.reached_from.clear()
             elif statement.startswith("."):
                 self._directive(statement)
             else:
@@ -138,7 +140,11 @@ class _Body:
             self._locate(statement)
 
     def _locate(self, statement: str) -> None:
-        """Inlined code names only its nearest caller, and the rest of the chain may be left out."""
+        """Inlined code names only its nearest caller, and the rest of the chain may be left out.
+
+        It then belongs to the latest call of that function, unless that was a stray instruction
+        which the compiler moved here, and this basic block has reached the caller by another.
+        """
         place, *inlined_at = re.findall(r"(?:\.loc|inlined_at)\s+(\d+)\s+(\d+)\s+(\d+)", statement)
         if place[0] == self.main_file:
             self.line = int(place[1]) or self.line
@@ -148,9 +154,13 @@ class _Body:
             function = self.aliases.setdefault(name, self.outermost.get(place, name))
             self.outermost[place] = function
             self.line = self.called_from[function] = int(inlined_at[0][1]) or self.line
+            self.reached_from.setdefault(place, []).append(self.line)
         elif inlined_at and inlined_at[0] in self.outermost:
             self.outermost[place] = function = self.outermost[inlined_at[0]]
             self.line = self.called_from[function]
+            if lines := self.reached_from.get(inlined_at[0]):
+                self.line = self.line if self.line in lines else lines[-1]
+                self.reached_from.setdefault(place, []).append(self.line)
 
     def _instruction(self, statement: str) -> None:
         match = _INSTRUCTION.fullmatch(statement)

@@ -81,6 +81,10 @@ class Threads:
         x, y, z = (self.special_registers[f"%ctaid.{axis}"][:: self.per_block] for axis in "xyz")
         return x + self.grid[0] * (y + self.grid[1] * z)
 
+    def cluster_of(self, index: int) -> int:
+        """Its number in the launch."""
+        return self.first_cluster + int(index) // self.per_cluster
+
     def describe(self, index: int) -> str:
         def position(register: str, sides: Sides) -> str:
             shown = max((i + 1 for i, side in enumerate(sides) if side > 1), default=1)

@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gemm_lessons.backends.cuda import current_context
 from gemm_lessons.backends.triton.child import Child
 from gemm_lessons.backends.triton.loader import arguments_of, blamed_on, entry_point, load
 from gemm_lessons.errors import CompileError, Unsupported
 from gemm_lessons.models.banks import WARP_SIZE
 from gemm_lessons.problems.layout import META, ceil_div, laid_out_like
 from gemm_lessons.runtime.binary import Binary
+from gemm_lessons.runtime.context import current_context
 from gemm_lessons.runtime.plan import TritonLaunch, mapped
 from gemm_lessons.runtime.tools import triton_only_interprets
 

@@ -6,6 +6,7 @@ It does bf16 arithmetic wrongly and silently, so it is given fp32 copies, which 
 import torch
 from torch import Tensor
 
+from gemm_lessons.backends.simulator import unseen
 from gemm_lessons.backends.triton import worker
 from gemm_lessons.backends.triton.child import Child
 from gemm_lessons.problems.layout import memory_of
@@ -17,6 +18,7 @@ CHILD = Child(interprets=True)
 
 def launch(step: TritonLaunch) -> None:
     TRITON.require()
+    unseen.note(unseen.TRITON)
     memories: list[Tensor] = []
 
     def view_of(tensor: Tensor) -> worker.View:

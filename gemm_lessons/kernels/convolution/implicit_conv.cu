@@ -42,7 +42,14 @@ struct Shared {
   __device__ GatherPipeline pipeline() { return {{full, empty}}; }
 };
 
-using Scheduler = TileScheduler</*GROUP=*/1>;  // by rows: tiles side by side gather the same pixels
+// In plain row order, since tiles side by side gather the same pixels. It also saves divisions.
+struct Scheduler : TileScheduler</*GROUP=*/1> {
+  using TileScheduler::TileScheduler;
+
+  __device__ Tile corner() const {
+    return {index / order.cols * BLOCK_M, index % order.cols * BLOCK_N};
+  }
+};
 
 // Arrives for this thread once all the copies that it has started have landed. It does not wait.
 __device__ inline void cp_async_arrive(Mbarrier& barrier) {
@@ -77,10 +84,10 @@ __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& 
   const int lane = threadIdx.x % WARP_SIZE;
   const int consumer = warp / WARPGROUP_WARPS;
   State state;
+  Accumulator acc = {};
   for (Scheduler tiles(out.rows, out.cols); !tiles.done(); tiles.advance()) {
     const Tile tile = tiles.corner();
     epilogue.prefetch(tile.col + lane * BLOCK_N / WARP_SIZE);
-    Accumulator acc;
     mainloop(shared.pipeline(), state, acc, K, lane, [&](int stage, int k, bool accumulate) {
 #pragma unroll
       for (int slab = 0; slab < SLABS; ++slab) {

@@ -16,7 +16,8 @@ from gemm_lessons.runtime.program import Program
 @dataclass(frozen=True)
 class WholeRows(Requirements):
     def fitted(self, shape: Chain, config: Any) -> Chain:
-        n, n1 = ((shape.n - 1) % getattr(config, x, shape.n) + 1 for x in ("block_n", "block_n1"))
+        widths = {"block_n": shape.n, "block_n1": shape.n1}
+        n, n1 = ((width - 1) % getattr(config, limit, width) + 1 for limit, width in widths.items())
         return shape._replace(n=n, n1=n1)
 
 

@@ -49,8 +49,8 @@ __device__ inline void consume(Shared& shared, Matrix<Out> first_out, Epilogue f
   const int warp = consumer_warp();
   const int lane = threadIdx.x % WARP_SIZE;
   State state;
+  Accumulator acc = {};
   for (; !tiles.done(); tiles.advance()) {
-    Accumulator acc;
     shared.multiply_tile(state, acc, warp / WARPGROUP_WARPS, lane, K);
 
     Matrix<Out> out = first_out;

@@ -30,8 +30,8 @@ __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& 
   const int warp = consumer_warp();
   const int lane = threadIdx.x % WARP_SIZE;
   State state;
+  Accumulator acc = {};
   for (; tiles.find(); tiles.advance()) {
-    Accumulator acc;
     shared.multiply_tile(state, acc, warp / WARPGROUP_WARPS, lane, K);
     const Tile tile = tiles.corner();
     const Tile corner = {tile.row + warp * FRAGMENT, tile.col};

@@ -166,7 +166,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     grow_registers<CONSUMER_REGISTERS>();
     const int warp = uniform(threadIdx.x / WARP_SIZE - WARPGROUP_WARPS);
     const int lane = threadIdx.x % WARP_SIZE;
-    Accumulator acc;
+    Accumulator acc = {};
     for (Schedule tiles(M, N); !tiles.done(); tiles.advance()) {
       epilogue.prefetch(tiles.corner().col + lane * (BLOCK_N / WARP_SIZE));
       multiply_tile(shared, state, acc, warp / WARPGROUP_WARPS, lane, K);

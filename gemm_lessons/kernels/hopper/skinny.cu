@@ -87,9 +87,9 @@ __device__ inline Tile vector_at(int pass) {
   return {index / VECTORS_ACROSS, index % VECTORS_ACROSS * WIDTH};
 }
 
-__device__ inline void store_share(Shared& shared, Matrix<Out> out, const Epilogue& epilogue,
-                                   Tile tile) {
-  float totals[PASSES][WIDTH] = {};  // all before any store, so that the loads overlap
+using Totals = float[PASSES][WIDTH];
+
+__device__ inline void add_partials(Shared& shared, Totals& totals) {
 #pragma unroll
   for (int pass = 0; pass < PASSES; ++pass) {
     const auto [row, col] = vector_at(pass);
@@ -104,6 +104,10 @@ __device__ inline void store_share(Shared& shared, Matrix<Out> out, const Epilog
       totals[pass][3] += part.w;
     }
   }
+}
+
+__device__ inline void store_share(const Totals& totals, Matrix<Out> out, const Epilogue& epilogue,
+                                   Tile tile) {
 #pragma unroll
   for (int pass = 0; pass < PASSES; ++pass) {
     const auto [row, col] = vector_at(pass);
@@ -153,11 +157,20 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
   }
   CLUSTER > 1 ? cluster_sync() : __syncthreads();
 
+  Totals totals = {};
   if (is_consumer) {
-    out.data += blockIdx.y * (out.rows * out.stride);
-    store_share(shared, out, epilogue, tile);
+    add_partials(shared, totals);
   }
   if constexpr (CLUSTER > 1) {
-    cluster_sync();  // no block exits while another still reads its partials
+    // A release is slow, so the idle producer warp does it for the block while the others store.
+    __syncthreads();
+    is_consumer ? cluster_arrive_relaxed() : cluster_arrive();
+  }
+  if (is_consumer) {
+    out.data += blockIdx.y * (out.rows * out.stride);
+    store_share(totals, out, epilogue, tile);
+  }
+  if constexpr (CLUSTER > 1) {
+    cluster_wait();  // no block exits while another still reads its partials
   }
 }

@@ -43,6 +43,10 @@ class Config:
         check_depths(self)
 
     @property
+    def slices(self) -> int:
+        return self.cluster * self.layers
+
+    @property
     def threads(self) -> int:
         return self.block_n // WGMMA_M * WARPGROUP_SIZE + WARP_SIZE
 

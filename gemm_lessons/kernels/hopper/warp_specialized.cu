@@ -116,7 +116,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     grow_registers<CONSUMER_REGISTERS>();
     const int warp = uniform(threadIdx.x / WARP_SIZE - WARPGROUP_WARPS);
     const int lane = threadIdx.x % WARP_SIZE;
-    Accumulator acc;
+    Accumulator acc = {};
     multiply_tile(shared, state, acc, warp / WARPGROUP_WARPS, lane, K);
     store_tile(acc, out, epilogue, tile, warp, lane);
   }

@@ -87,7 +87,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   const Tile tile = {order[blockIdx.x].row * BLOCK_M, order[blockIdx.x].col * BLOCK_N};
   const int warp = uniform(threadIdx.x / WARP_SIZE);
   const int lane = threadIdx.x % WARP_SIZE;
-  Accumulator acc;
+  Accumulator acc = {};
   multiply_tile(shared, acc, a, b, tile, warp / WARPGROUP_WARPS, K);
   store_tile(acc, out, epilogue, tile, warp, lane);
 }

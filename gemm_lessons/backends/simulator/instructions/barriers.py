@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from gemm_lessons.backends.simulator.clocks import grouped
 from gemm_lessons.backends.simulator.decoder import Decoder, Gate, Reader, Step, Unknown, decodes
+from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.instructions.warp import members
 from gemm_lessons.backends.simulator.types import PRED, U32
 from gemm_lessons.backends.simulator.wave import Lanes, Wave
@@ -19,13 +21,14 @@ class Barrier:
         teams = wave.threads.count // team_size
         self.arrived = np.zeros(wave.threads.count, bool)
         self.expected = np.zeros(teams, int)  # threads, or 0 for all that have not exited
-        self.gathering, self.published = wave.clocks.blank(teams), wave.clocks.blank(teams)
+        self.gathering, self.published = [wave.clocks.blank] * teams, [wave.clocks.blank] * teams
 
-    def arrive(self, lanes: Lanes, expected: np.ndarray) -> None:
+    def arrive(self, lanes: Lanes, expected: np.ndarray, relaxed: bool) -> None:
         self.arrived[lanes.who] = True
         self.expected[lanes.index // self.team_size] = expected
-        clocks = self.wave.clocks.release(lanes.warps)
-        np.maximum.at(self.gathering, lanes.warps // self.team_warps, clocks)
+        release = self.wave.memory.ordering.relaxed_arrival if relaxed else self.wave.clocks.release
+        for team, own in grouped(lanes.index, lanes.index // self.team_size):
+            self.gathering[team] |= release(own)
         self._complete()
 
     def is_open(self, lanes: Lanes) -> np.ndarray:
@@ -34,7 +37,8 @@ class Barrier:
         return ~self.arrived[lanes.who]
 
     def leave(self, lanes: Lanes) -> None:
-        self.wave.clocks.acquire(lanes.warps, self.published[lanes.warps // self.team_warps])
+        for team, own in grouped(lanes.index, lanes.index // self.team_size):
+            self.wave.clocks.acquire(own, self.published[team])
 
     def _complete(self) -> None:
         arrived = self.arrived.reshape(-1, self.team_warps, WARP_SIZE)
@@ -43,8 +47,11 @@ class Barrier:
         complete = np.where(self.expected, counted >= self.expected, settled.all(axis=1))
         complete &= counted > 0
         arrived[complete] = False
-        self.published[complete] = self.gathering[complete]
-        self.gathering[complete] = 0
+        for team in np.flatnonzero(complete):
+            self.published[team], self.gathering[team] = (
+                self.gathering[team],
+                self.wave.clocks.blank,
+            )
 
 
 class Barriers(dict[int, Barrier]):
@@ -67,10 +74,12 @@ def _by_barrier(lanes: Lanes, number: Reader) -> list[tuple[Barrier, Lanes, np.n
     return groups
 
 
-def _arrive(d: Decoder, number: Reader, expected: Reader, aligned: bool) -> Step:
+def _arrive(
+    d: Decoder, number: Reader, expected: Reader, aligned: bool, relaxed: bool = False
+) -> Step:
     def run(lanes: Lanes) -> None:
         for barrier, group, _ in _by_barrier(lanes, number):
-            barrier.arrive(group, expected(group))
+            barrier.arrive(group, expected(group), relaxed)
 
     return Step(run, members(d.reader("-1", U32)) if aligned else None)
 
@@ -130,14 +139,30 @@ def _reducing_barrier(d: Decoder, aligned: bool) -> list[Step]:
     return [Step(vote), *sync, Step(read), *sync, Step(clear)]
 
 
+def _cluster_arrivals(wave: Wave) -> np.ndarray:
+    return np.zeros(wave.threads.count, bool)
+
+
 @decodes("barrier.cluster")
-def cluster_barrier(d: Decoder) -> Step:
-    d.ignore(("release", "acquire", "relaxed"))
+def cluster_barrier(d: Decoder) -> list[Step]:
+    relaxed = d.take("release", "acquire", "relaxed") == "relaxed"
     aligned = bool(d.take("aligned"))
 
     def number(lanes: Lanes) -> np.ndarray:
         return np.full(lanes.count, CLUSTER_BARRIER)
 
-    if d.need("arrive", "wait") == "arrive":
-        return _arrive(d, number, d.reader("0", U32), aligned)
-    return _wait(number, "cluster")
+    arrives = d.need("arrive", "wait") == "arrive"
+
+    def alternate(lanes: Lanes) -> None:
+        """The PTX ISA's "barrier.cluster" has each thread arrive once before each wait."""
+        has_arrived = lanes.wave.state(_cluster_arrivals)
+        if (wrong := has_arrived[lanes.who] == arrives).any():
+            what = "arrives at the cluster's barrier again before waiting for it."
+            if not arrives:
+                what = "waits for the cluster's barrier without having arrived at it."
+            raise Fault("undefined behaviour", lanes.index[wrong][0], what)
+        has_arrived[lanes.who] = arrives
+
+    if arrives:
+        return [Step(alternate), _arrive(d, number, d.reader("0", U32), aligned, relaxed)]
+    return [Step(alternate), _wait(number, "cluster")]

@@ -5,36 +5,63 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gemm_lessons.backends.simulator import memory
-from gemm_lessons.backends.simulator.clocks import ORDERED
-from gemm_lessons.backends.simulator.decoder import Decoder, Gate, Run, Step, decodes
+from gemm_lessons.backends.simulator.clocks import (
+    INITS,
+    KINDS,
+    READS,
+    STARTED,
+    VISITS,
+    Clock,
+    grouped,
+)
+from gemm_lessons.backends.simulator.decoder import Decoder, Gate, Run, Step, Unknown, decodes
 from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.instructions.cp_async import Copies
 from gemm_lessons.backends.simulator.instructions.transfer import ORDERINGS, SCOPES
+from gemm_lessons.backends.simulator.ordering import Scope
 from gemm_lessons.backends.simulator.types import PRED, S32, U64
 from gemm_lessons.backends.simulator.wave import Lanes, Wave
-from gemm_lessons.models.banks import WARP_SIZE
 
 MBARRIER_BYTES = 8
 
+# Between blocks, the PTX ISA's "mbarrier" wants the cluster's scope on both the arrival and the
+# wait. With less, the arrival is still taken to say that its thread has finished reading, since
+# that is how CUTLASS's consumers release a stage. It makes no write visible.
+UNSCOPED = np.isin(KINDS, [READS, VISITS, STARTED])
+
 
 class Mbarrier:
-    def __init__(self, wave: Wave, arrivals: int) -> None:
-        self.clocks, self.arrivals = wave.clocks, arrivals
+    def __init__(self, wave: Wave, offset: int, arrivals: int) -> None:
+        self.wave, self.clocks, self.arrivals = wave, wave.clocks, arrivals
+        self.block = offset // wave.memory.block_stride
         self.phase = 0
         self.arrivals_due, self.bytes_due = arrivals, 0
-        self.gathering, self.published = wave.clocks.blank(), wave.clocks.blank()
+        # Each by the scope of the wait.
+        self.gathering = dict.fromkeys((Scope.BLOCK, Scope.CLUSTER), wave.clocks.blank)
+        self.published = dict(self.gathering)
         self._agent: int | None = None
 
     def agent(self, thread: int) -> int:
         """Who is said to have written the bytes that count on this barrier."""
         if self._agent is None:
-            self._agent = self.clocks.new_mbarrier_agent(thread // WARP_SIZE)
+            self._agent = self.clocks.new_mbarrier_agent(thread)
         return self._agent
 
-    def gather(self, threads: np.ndarray) -> None:
-        """Whoever waits for this phase will know all that these threads do."""
-        released = self.clocks.release(np.unique(threads // WARP_SIZE))
-        np.maximum(self.gathering, released.max(axis=0), out=self.gathering)
+    def gather(
+        self, threads: np.ndarray, scope: Scope = Scope.BLOCK, relaxed: bool = False
+    ) -> None:
+        """Whoever waits for this phase will know what these threads release."""
+        release = self.wave.memory.ordering.relaxed_arrival if relaxed else self.clocks.release
+        for block, own in grouped(threads, self.wave.threads.block[threads]):
+            clock = release(own)
+            for wait in self.gathering:
+                reaches = block == self.block or min(scope, wait) > Scope.BLOCK
+                self.gathering[wait] |= clock if reaches else self._unscoped(clock)
+
+    def _unscoped(self, clock: Clock) -> Clock:
+        times = clock.times.copy()
+        times[~UNSCOPED, : self.wave.threads.per_cluster] = 0
+        return Clock(times)
 
     def arrive(self, thread: int, count: int) -> None:
         if count > self.arrivals_due:
@@ -47,7 +74,8 @@ class Mbarrier:
         self.bytes_due += count
 
     def receive(self, thread: int, count: int) -> None:
-        self.gathering[ORDERED, self.agent(thread)] = self.clocks.now
+        landed = self.clocks.completed(self.agent(thread))
+        self.gathering = {scope: clock | landed for scope, clock in self.gathering.items()}
         self.bytes_due -= count
         self._complete()
 
@@ -55,7 +83,7 @@ class Mbarrier:
         if self.arrivals_due == 0 and self.bytes_due == 0:
             self.phase += 1
             self.arrivals_due = self.arrivals
-            self.published = self.gathering.copy()
+            self.published = dict(self.gathering)
 
 
 class Mbarriers(dict[int, Mbarrier]):
@@ -70,8 +98,13 @@ class Mbarriers(dict[int, Mbarrier]):
             what = f"uses {place} as an mbarrier, but mbarrier.init has not made it one."
             raise Fault("uninitialized shared memory", threads[0], what)
         hazards = self.wave.hazards
-        hazards.check_readable(np.full((1, len(threads)), offset // hazards.granule), threads)
+        granules = np.full((1, len(threads)), offset // hazards.granule)
+        hazards.check_readable(granules, threads, kind=INITS)
         return self[offset]
+
+
+def _scope(d: Decoder) -> Scope:
+    return min(SCOPES[d.take(*SCOPES) or "cta"], Scope.CLUSTER)
 
 
 def _offsets(d: Decoder, position: int) -> Callable[[Lanes], np.ndarray]:
@@ -101,8 +134,12 @@ def init(d: Decoder) -> Run:
     def run(lanes: Lanes) -> None:
         wave, places = lanes.wave, offsets(lanes)
         wave.hazards.write(wave.hazards.granules(places, MBARRIER_BYTES), lanes.who)
-        for offset, count in zip(places.tolist(), arrivals(lanes).tolist(), strict=True):
-            wave.state(Mbarriers)[offset] = Mbarrier(wave, count)
+        each = zip(lanes.index, places.tolist(), arrivals(lanes).tolist(), strict=True)
+        for thread, offset, count in each:
+            if offset in wave.state(Mbarriers):  # see the PTX ISA's "mbarrier.init"
+                what = "initializes an mbarrier that already is one. Let one thread do it, once."
+                raise Fault("undefined behaviour", thread, what)
+            wave.state(Mbarriers)[offset] = Mbarrier(wave, offset, count)
 
     return run
 
@@ -126,6 +163,7 @@ def expect(d: Decoder) -> Run:
 
 @decodes("mbarrier.arrive")
 def arrive(d: Decoder) -> Run:
+    scope, relaxed = _scope(d), bool(d.take("relaxed"))
     expects, offsets, write_phase = d.take("expect_tx"), _offsets(d, 1), d.destination(0, U64)
     operand = d.source(2, S32) if len(d.operands) > 2 else d.reader("1", S32)
 
@@ -133,7 +171,7 @@ def arrive(d: Decoder) -> Run:
         phases, values = np.empty(lanes.count, np.uint64), operand(lanes)
         for barrier, chosen in _each(lanes, offsets(lanes)):
             threads, phases[chosen] = lanes.index[chosen], barrier.phase
-            barrier.gather(threads)
+            barrier.gather(threads, scope, relaxed)
             for thread, value in zip(threads.tolist(), values[chosen].tolist(), strict=True):
                 barrier.expect(value if expects else 0)
                 barrier.arrive(thread, 1 if expects else value)
@@ -160,7 +198,9 @@ def arrive_after_copies(d: Decoder) -> Run:
 
 @decodes("mbarrier.try_wait", "mbarrier.test_wait")
 def wait(d: Decoder) -> Step:
-    phase = d.source(2, S32 if d.take("parity") else U64)
+    if d.take("relaxed"):
+        raise Unknown("a relaxed wait")
+    scope, phase = _scope(d), d.source(2, S32 if d.take("parity") else U64)
     offsets, write = _offsets(d, 1), d.destination(0, PRED)
 
     def has_completed(lanes: Lanes) -> np.ndarray:
@@ -174,8 +214,7 @@ def wait(d: Decoder) -> Step:
         write(lanes, completed)
         if through := lanes.split(completed)[0]:
             for barrier, chosen in _each(through, offsets(through)):
-                warps = np.unique(through.index[chosen] // WARP_SIZE)
-                lanes.wave.clocks.acquire(warps, barrier.published)
+                lanes.wave.clocks.acquire(through.index[chosen], barrier.published[scope])
             through.note("wait")
 
     if d.opcode.endswith("test_wait"):

@@ -19,7 +19,6 @@ from gemm_lessons.backends.simulator.parser import Address
 from gemm_lessons.backends.simulator.types import S32, TYPES
 from gemm_lessons.backends.simulator.wave import Lanes, Wave
 from gemm_lessons.errors import require
-from gemm_lessons.models.banks import WARP_SIZE
 from gemm_lessons.models.swizzle import CHUNK_BYTES, swizzle
 from gemm_lessons.runtime.plan import TensorMap
 
@@ -127,8 +126,8 @@ def _load(d: Decoder) -> Run:
                 (at,) = wave.memory.shared_offsets(barrier_at, MBARRIER_BYTES, one.who, remote=True)
                 barrier, places = wave.state(Mbarriers).at(at, one.index), box.in_shared(start)
                 granules = wave.hazards.granules(places, CHUNK_BYTES)
-                agent, block = barrier.agent(thread), places[:1] // wave.memory.block_stride
-                wave.memory.lifetimes.visit(block, one.who, wave.hazards.line, agent)
+                agent, block = barrier.agent(thread), int(places[0]) // wave.memory.block_stride
+                wave.memory.lifetimes.copy_into(block, thread, wave.hazards.line, agent)
                 wave.hazards.bulk_write(granules, thread, agent)
                 wave.memory.shared.write(places, chunks)
                 barrier.receive(thread, chunks.size)
@@ -146,10 +145,9 @@ class Stores:
     def wait(self, lanes: Lanes, pending: int) -> None:
         for thread, stores in self.in_flight.items():
             complete = self.committed[thread] - pending if thread in lanes.index else 0
-            warp, lane = divmod(thread, WARP_SIZE)
             while stores and stores[0][0] < complete:
-                agent = warp % self.wave.clocks.warps
-                self.wave.hazards.finish_async_read(stores.pop(0)[1], agent, lane)
+                agent = self.wave.clocks.agent[thread]
+                self.wave.hazards.finish_async_read(stores.pop(0)[1], agent)
         lanes.note("wait", size=pending)
 
     def finish(self) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gemm_lessons.backends.simulator import memory
+from gemm_lessons.backends.simulator.clocks import ASYNC_PROXY, INITS, READS, WRITES
 from gemm_lessons.backends.simulator.decoder import Decoder, Run, Step, Unknown, decodes
 from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.instructions.arithmetic import LOGIC, Function
@@ -19,6 +20,10 @@ SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.CLUSTER} | dict.fromkeys(
     ("gpu", "gl", "sys"), Scope.GPU
 )
 ORDERINGS = ("weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc")
+RESTRICTED_FENCES = {
+    "fence.mbarrier_init.release.cluster": [INITS],
+    "fence.release.sync_restrict::shared::cta.cluster": [WRITES, READS, INITS, ASYNC_PROXY],
+}
 
 ATOMICS: dict[str, Function] = {
     **LOGIC,
@@ -32,12 +37,13 @@ ATOMICS: dict[str, Function] = {
 }
 
 
-def _semantics(d: Decoder, default: str) -> Semantics:
+def semantics(d: Decoder, default: str) -> Semantics:
     ordering, scope = d.take(*ORDERINGS) or default, SCOPES[d.take(*SCOPES) or "gpu"]
     return Semantics(
         Scope.WEAK if ordering == "weak" else scope,
         acquires=ordering in ("acquire", "acq_rel", "sc"),
         releases=ordering in ("release", "acq_rel", "sc"),
+        sequential=ordering == "sc",
         volatile=ordering == "volatile",
         observes=d.opcode != "red",
         coherent=not d.take("nc"),
@@ -56,7 +62,7 @@ def _access(d: Decoder) -> tuple[str, Type, int]:
 
 @decodes("ld", "ldu")
 def load(d: Decoder) -> Step:
-    how = _semantics(d, "weak")
+    how = semantics(d, "weak")
     polls = bool(d.take("cv") or how.scope)
     space, kind, size = _access(d)
     write, address = d.vector_destination(0, kind), d.address(1)
@@ -75,7 +81,7 @@ def load(d: Decoder) -> Step:
 
 @decodes("st")
 def store(d: Decoder) -> Run:
-    how, (space, kind, size) = _semantics(d, "weak"), _access(d)
+    how, (space, kind, size) = semantics(d, "weak"), _access(d)
     d.stores(space, size)
     if space == memory.CONSTANT:
         raise Unknown("function calls, such as printf, assert or what was not inlined")
@@ -90,7 +96,7 @@ def store(d: Decoder) -> Run:
 @decodes("atom", "red")
 def atomic(d: Decoder) -> Step:
     d.take("noftz")
-    combine, how = ATOMICS[d.need(*ATOMICS)], _semantics(d, "relaxed")
+    combine, how = ATOMICS[d.need(*ATOMICS)], semantics(d, "relaxed")
     space, kind, size = _access(d)
     d.stores(space, size)
     first = int(d.opcode == "atom")  # red gives nothing back
@@ -121,20 +127,19 @@ def atomic(d: Decoder) -> Step:
 
 @decodes("membar", "fence")
 def fence(d: Decoder) -> Run:
-    how = _semantics(d, "acq_rel")
-    return lambda lanes: lanes.wave.memory.ordering.fence(lanes.warps, how)
+    how = semantics(d, "sc" if d.opcode == "membar" else "acq_rel")
+    return lambda lanes: lanes.wave.memory.ordering.fence(lanes.index, how)
 
 
-@decodes("fence.mbarrier_init", "fence.release.sync_restrict::shared::cta")
-def fence_before_a_cluster_barrier(d: Decoder) -> Run:
-    """Here, that barrier orders memory by itself."""
-    d.ignore((*SCOPES, *ORDERINGS))
-    return lambda lanes: None
+@decodes(*RESTRICTED_FENCES)
+def restricted_fence(d: Decoder) -> Run:
+    kinds = RESTRICTED_FENCES[d.opcode]
+    return lambda lanes: lanes.wave.memory.ordering.restricted_fence(lanes.index, kinds)
 
 
 @decodes("griddepcontrol.wait")
 def wait_for_previous_kernel(d: Decoder) -> Run:
-    return lambda lanes: lanes.wave.memory.previous_kernel.wait(lanes.warps)
+    return lambda lanes: lanes.wave.memory.previous_kernel.wait(lanes.index)
 
 
 @decodes("prefetch", "griddepcontrol.launch_dependents")
@@ -156,7 +161,7 @@ def create_policy(d: Decoder) -> Run:
 def fence_proxy(d: Decoder) -> Run:
     if d.take("shared::cta", "shared::cluster", "global") == "global":
         return lambda lanes: None
-    return lambda lanes: lanes.wave.clocks.fence_proxy(lanes.warps)
+    return lambda lanes: lanes.wave.clocks.fence_proxy(lanes.index)
 
 
 @decodes("nanosleep")

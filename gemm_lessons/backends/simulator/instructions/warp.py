@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gemm_lessons.backends.simulator import unseen
+from gemm_lessons.backends.simulator.clocks import Clock, grouped
 from gemm_lessons.backends.simulator.decoder import Decoder, Gate, Reader, Step, decodes
 from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.instructions.transfer import ATOMICS
@@ -44,29 +46,48 @@ def members(mask: Reader) -> Gate:
     return Gate(is_open, "the other lanes of its warp")
 
 
-def _waiting(wave: Wave) -> np.ndarray:
-    """Each lane's mask while it waits at a __syncwarp, and 0 otherwise."""
-    return np.zeros(wave.threads.count, np.uint32)
+class Syncwarps:
+    """The lanes may be at different __syncwarps, such as one on each side of a branch."""
+
+    def __init__(self, wave: Wave) -> None:
+        self.threads, self.clocks = wave.threads, wave.clocks
+        self.waiting = np.zeros(wave.threads.count, np.uint32)  # each lane's mask, while it waits
+        self.gathered: dict[int, Clock] = {}  # by warp and mask
+
+    def arrive(self, lanes: Lanes, masks: np.ndarray) -> None:
+        if (left_out := masks >> lanes.index % WARP_SIZE & 1 == 0).any():  # see "bar.warp.sync"
+            what = "calls __syncwarp with a mask that leaves it out. Name every lane that calls it."
+            raise Fault("undefined behaviour", lanes.index[left_out][0], what)
+        if (~masks).any():
+            unseen.note(unseen.PARTIAL_MASK)
+        self.waiting[lanes.who] = masks
+        for team, own in grouped(lanes.index, _teams(lanes, masks)):
+            self.gathered[team] = self.gathered.get(team, self.clocks.blank) | self.clocks.release(
+                own
+            )
+
+    def is_open(self, lanes: Lanes) -> np.ndarray:
+        accounted_for = np.packbits((self.waiting != 0) | self.threads.exited, bitorder="little")
+        self.waiting[self.waiting & ~accounted_for.view(np.uint32).repeat(WARP_SIZE) == 0] = 0
+        return self.waiting[lanes.who] == 0
+
+    def leave(self, lanes: Lanes, masks: np.ndarray) -> None:
+        for team, own in grouped(lanes.index, _teams(lanes, masks)):
+            self.clocks.acquire(own, self.gathered[team])
+
+
+def _teams(lanes: Lanes, masks: np.ndarray) -> np.ndarray:
+    return lanes.index // WARP_SIZE << 32 | masks
 
 
 @decodes("bar.warp.sync")
 def syncwarp(d: Decoder) -> list[Step]:
-    """The lanes may be at different __syncwarps, such as one on each side of a branch."""
     mask = d.source(0, U32)
-
-    def arrive(lanes: Lanes) -> None:
-        lanes.wave.state(_waiting)[lanes.who] = mask(lanes)
-
-    def is_open(lanes: Lanes) -> np.ndarray:
-        waiting = lanes.wave.state(_waiting)
-        accounted_for = np.packbits((waiting != 0) | lanes.wave.threads.exited, bitorder="little")
-        waiting[waiting & ~accounted_for.view(np.uint32).repeat(WARP_SIZE) == 0] = 0
-        return waiting[lanes.who] == 0
-
-    def leave(lanes: Lanes) -> None:
-        lanes.wave.clocks.sync_lanes(lanes.warps)
-
-    return [Step(arrive), Step(leave, Gate(is_open, "the other lanes of its warp"))]
+    gate = Gate(lambda x: x.wave.state(Syncwarps).is_open(x), "the other lanes of its warp")
+    return [
+        Step(lambda lanes: lanes.wave.state(Syncwarps).arrive(lanes, mask(lanes))),
+        Step(lambda lanes: lanes.wave.state(Syncwarps).leave(lanes, mask(lanes)), gate),
+    ]
 
 
 @decodes("shfl.sync")
@@ -123,7 +144,7 @@ def reduce(d: Decoder) -> Step:
     write, value, mask = d.destination(0, kind), d.source(1, kind), d.source(2, U32)
 
     def run(lanes: Lanes) -> None:
-        _, teams = np.unique(lanes.index // WARP_SIZE << 32 | mask(lanes), return_inverse=True)
+        _, teams = np.unique(_teams(lanes, mask(lanes)), return_inverse=True)
         order = np.argsort(teams, kind="stable")
         starts = np.flatnonzero(np.diff(teams[order], prepend=-1))
         assert isinstance(combine, np.ufunc)

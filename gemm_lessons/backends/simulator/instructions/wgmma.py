@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from gemm_lessons.backends.simulator.address_space import RANK_SHIFT
-from gemm_lessons.backends.simulator.clocks import ORDERED
 from gemm_lessons.backends.simulator.decoder import Decoder, Step, decodes
 from gemm_lessons.backends.simulator.faults import Fault
 from gemm_lessons.backends.simulator.hazards import AsyncRead
@@ -30,6 +29,10 @@ from gemm_lessons.models.swizzle import CHUNK_BYTES
 WARP_ROWS = 16
 
 
+def _warpgroup(first_warp: int) -> np.ndarray:
+    return first_warp * WARP_SIZE + np.arange(WARPGROUP_SIZE)
+
+
 class Wgmmas:
     """The operands in shared memory that are being read, each with its group."""
 
@@ -41,10 +44,10 @@ class Wgmmas:
     def read_operand(self, warp: int, chunks: np.ndarray, kind: Type) -> np.ndarray:
         """`chunks` holds shared addresses, and the result has their elements along its rows."""
         memory, hazards = self.wave.memory, self.wave.hazards
-        leaders = (warp + np.arange(WARPGROUP_WARPS)) * WARP_SIZE
-        addresses = chunks.ravel() + (self.wave.threads.rank[leaders[0]] << RANK_SHIFT)
-        offsets = memory.shared_offsets(addresses, CHUNK_BYTES, leaders[:1])
-        read = hazards.start_async_read(hazards.granules(offsets, CHUNK_BYTES), leaders, "WGMMA")
+        threads = _warpgroup(warp)
+        addresses = chunks.ravel() + (self.wave.threads.rank[threads[0]] << RANK_SHIFT)
+        offsets = memory.shared_offsets(addresses, CHUNK_BYTES, threads[:1])
+        read = hazards.start_async_read(hazards.granules(offsets, CHUNK_BYTES), threads, "WGMMA")
         self.reads[warp].append((self.registers.committed[warp] + 1, read))
         raw = memory.shared.read(offsets, CHUNK_BYTES).reshape(len(chunks), -1)
         return operand_values(raw.view(UNSIGNED[kind.size]), kind)
@@ -53,10 +56,10 @@ class Wgmmas:
         warps, clocks, complete = lanes.warps, self.wave.clocks, self.registers.complete
         complete[warps] = np.maximum(complete[warps], self.registers.committed[warps] - pending)
         for warp in warps[::WARPGROUP_WARPS].tolist():
-            reads, agent = self.reads[warp], clocks.warpgroup_agent(warp)
+            reads, agent = self.reads[warp], clocks.warpgroup_agent(warp * WARP_SIZE)
             while reads and reads[0][0] <= complete[warp]:
                 self.wave.hazards.finish_async_read(reads.pop(0)[1], agent)
-            clocks.known[warp : warp + WARPGROUP_WARPS, ORDERED, agent] = clocks.now
+            clocks.acquire(_warpgroup(warp), clocks.completed(agent))
         lanes.note("wait", size=pending)
 
 

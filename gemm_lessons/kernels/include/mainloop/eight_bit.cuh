@@ -36,7 +36,7 @@ __device__ inline void eight_bit_gemm(const TensorMap& a, const TensorMap& b, co
     const int warp = consumer_warp();
     const int lane = threadIdx.x % WARP_SIZE;
     State state;
-    Accumulator acc;
+    Accumulator acc = {};
     for (Scheduler tiles(M, N); !tiles.done(); tiles.advance()) {
       epilogue.prefetch(tiles.corner().col + lane * (BLOCK_N / WARP_SIZE));
       multiply(shared, state, acc, warp / WARPGROUP_WARPS, lane);

@@ -17,11 +17,25 @@ __device__ inline uint32 address_in_block(const void* own, int rank) {
   return remote;
 }
 
+// The halves of a barrier for every thread of the cluster. Whatever comes before an arrival that
+// releases is over when any thread's wait ends. A relaxed arrival promises nothing of the kind.
+__device__ inline void cluster_arrive() {
+  asm volatile("barrier.cluster.arrive.release;" ::: "memory");
+}
+
+__device__ inline void cluster_arrive_relaxed() {
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+
+__device__ inline void cluster_wait() {
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
 // Waits for every thread of the cluster. Unlike __syncthreads it makes no write visible, which
 // saves waiting for those to global memory. A fence before it says what the others must see.
 __device__ inline void cluster_sync() {
-  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
-  asm volatile("barrier.cluster.wait;" ::: "memory");
+  cluster_arrive_relaxed();
+  cluster_wait();
 }
 
 // That fence, for this thread's writes to its own block's shared memory.

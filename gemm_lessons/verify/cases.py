@@ -1,0 +1,80 @@
+"""The shapes that `check` tries, worked out from the kernel's config."""
+
+from typing import Any, NamedTuple
+
+from gemm_lessons.backends.simulator.device import MAX_WORK
+from gemm_lessons.models.gpu import BOOK_GPU
+from gemm_lessons.problems.layout import round_up
+from gemm_lessons.problems.shape import AnyShape, Shape
+from gemm_lessons.verify.subject import Subject
+
+DATA = ("integers", "random", "epilogue")
+WRAPS = 3  # of a circular buffer
+FEW_SMS = 2
+
+
+class Trial(NamedTuple):
+    shape: AnyShape
+    data: tuple[str, ...] = DATA
+    sms: int | None = None  # to plan for, so that a persistent block has many tiles on any GPU
+
+
+class Geometry(NamedTuple):
+    tile: Shape
+    stages: int
+    slices: int  # of K, each with a mainloop of its own
+    group: int
+    cluster: tuple[int, int]  # tiles down and across
+
+    @classmethod
+    def of(cls, config: Any) -> "Geometry":
+        """An operation has no config, and is given the tiles of its usual kernels."""
+        if config is None:
+            return cls(Shape(128, 256, 64), stages=4, slices=1, group=8, cluster=(2, 1))
+
+        def setting(*names: str, default: int = 1) -> int:
+            return next((getattr(config, x) for x in names if getattr(config, x, 0)), default)
+
+        return cls(
+            Shape(*(setting(f"block_{axis}", "block", default=32) for axis in Shape._fields)),
+            stages=setting("stages", default=2),
+            slices=setting("slices", "splits", "layers"),
+            group=setting("group", default=4),
+            cluster=(setting("cluster_m", "cluster"), setting("cluster_n")),
+        )
+
+    def ragged(self, *tiles: int) -> Shape:
+        """So many tiles each way, of which the last is cut short. The sides are odd, and differ."""
+        sides: list[int] = []
+        for count, side, part in zip(tiles, self.tile, (0.6, 0.35, 0.3), strict=True):
+            size = (count - 1) * side + int(part * side) | 1
+            while size in sides:
+                size += 2
+            sides.append(size)
+        return Shape(*sides)
+
+
+def trials(subject: Subject) -> list[Trial]:
+    """The same on every machine. The large ones are for indices and phases, not rounding."""
+    geometry = Geometry.of(subject.kernel and subject.kernel.config)
+    tile, stages, slices, group, (down, across) = geometry
+    n = round_up(2 * tile.m, tile.n)
+    whole = Shape(tile.m, n, round_up(tile.m + n, tile.k))
+    small = whole, geometry.ragged(2, 3, 2), geometry.ragged(1, 1, 1), Shape(1, 1, 1)
+    deep = geometry.ragged(1, 1, (WRAPS * stages + 1) * slices)
+    many = geometry.ragged((group + 2) * down, 2 * across, 1)
+    one_group = Shape(group * down * tile.m, across * tile.n, tile.k)
+    return [Trial(_within_reach(subject, shape)) for shape in small] + [
+        Trial(_within_reach(subject, deep), DATA[:1], sms=1),
+        Trial(_within_reach(subject, one_group), DATA[:1], FEW_SMS),
+        Trial(_within_reach(subject, many), DATA[:1], FEW_SMS),
+    ]
+
+
+def _within_reach(subject: Subject, shape: Shape) -> AnyShape:
+    """Its longest side is halved until the simulator can take it."""
+    like = subject.like(shape)
+    if subject.kernel is None or subject.kernel.work(subject.problem(like, BOOK_GPU)) <= MAX_WORK:
+        return like
+    longest = max(Shape._fields, key=shape._asdict().__getitem__)
+    return _within_reach(subject, shape._replace(**{longest: max(shape) // 2 | 1}))
