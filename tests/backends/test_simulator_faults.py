@@ -78,7 +78,7 @@ BUGS = {
     ),
     "another lane's read, behind one's own": (
         "race",
-        "one warp need a __syncwarp",
+        "even for the lanes of one warp",
         [
             "shared[me] = 1; __syncthreads();",
             "sum = shared[me ^ 1]; // there",

@@ -209,7 +209,7 @@ class Hazards:
     def _remedy(self, thread: int, agent: int) -> str:
         own, per_block = self.clocks.agent[thread], self.threads.per_block
         if agent // WARP_SIZE == own // WARP_SIZE:
-            return f"{NO_ORDER} Even the lanes of one warp need a __syncwarp()."
+            return f"{NO_ORDER} That is so even for the lanes of one warp."
         if agent < self.threads.per_cluster and agent // per_block != own // per_block:
             return "No barrier that releases to the whole cluster lies between the two."
         return NO_ORDER
