@@ -65,9 +65,9 @@ def trials(subject: Subject) -> list[Trial]:
     many = geometry.ragged((group + 2) * down, 2 * across, 1)
     one_group = Shape(group * down * tile.m, across * tile.n, tile.k)
     return [Trial(_within_reach(subject, shape)) for shape in small] + [
-        Trial(_within_reach(subject, deep), DATA[:1], sms=1),
-        Trial(_within_reach(subject, one_group), DATA[:1], FEW_SMS),
-        Trial(_within_reach(subject, many), DATA[:1], FEW_SMS),
+        Trial(_within_reach(subject, deep), DATA[:1], sms=down * across),
+        Trial(_within_reach(subject, one_group), DATA[:1], max(FEW_SMS, down * across)),
+        Trial(_within_reach(subject, many), DATA[:1], max(FEW_SMS, down * across)),
     ]
 
 
