@@ -192,9 +192,10 @@ class Benchmark:
             heats[timing.shape, timing.origin.card].append(timing)
         findings, compared = [], sum(not timing.absence for timing in self.timings)
         for (shape, _), timings in heats.items():
-            best, *others = sorted(timings, key=lambda timing: timing.burst.seconds)
+            times = _comparable_times(timings)
+            best, *others = sorted(timings, key=times.__getitem__)
             rivals = others[:1] + [each for each in others[1:] if each is timings[0]]
-            leads = [f"{_lead(best, other)} {other.label}" for other in rivals]
+            leads = [f"{_lead(times[other] / times[best])} {other.label}" for other in rivals]
             findings += [f"At {shape}, {best.label} is {', and '.join(leads)}."] * bool(leads)
         if (
             len({timing.label for timing in self.timings}) == 1
@@ -215,6 +216,14 @@ class Benchmark:
         return "\n".join(table + self.findings() + self.notes())
 
 
-def _lead(best: Timing, other: Timing) -> str:
-    times = f"{other.burst.seconds / best.burst.seconds:.2f}"
+def _comparable_times(timings: list[Timing]) -> dict[Timing, float]:
+    """Recordings may come from different runs, so a baseline that they share sets the scale."""
+    setups = {(x.dtype, x.terms, x.layout, x.baselines, x.absence) for x in timings}
+    replayed = any(x.origin.replayed_because is not None for x in timings)
+    shared = replayed and len(setups) == 1 and not timings[0].absence
+    return {x: 1 / x.burst.ratio if shared else x.burst.seconds for x in timings}
+
+
+def _lead(factor: float) -> str:
+    times = f"{factor:.2f}"
     return "level with" if times == "1.00" else f"{times}× as fast as"

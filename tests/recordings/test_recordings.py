@@ -10,6 +10,7 @@ import pytest
 import gemm_lessons as gl
 from gemm_lessons.kernels import registry
 from gemm_lessons.measure import ncu
+from gemm_lessons.measure.benchmark import Race
 from gemm_lessons.measure.profile import ProfileJob
 from gemm_lessons.models.gpu import BOOK_GPU
 from gemm_lessons.recordings import store
@@ -133,3 +134,12 @@ def test_without_counters_the_profile_is_replayed(monkeypatch, tmp_path, output,
     result = gl.profile("naive", 2048)
     assert said in repr(result)
     assert result.table().loc["global load sectors", "naive"] > 0
+
+
+def test_kernels_from_different_runs_are_compared_through_their_baseline():
+    result = gl.bench(["persistent", "multicast"], live=False)
+    first, second = result.timings
+    races = Race((2.0,), (2.0,)), Race((2.5,), (3.0,))  # the second ran on a hotter GPU
+    timings = replace(first, burst=races[0]), replace(second, burst=races[1])
+    (finding,) = replace(result, timings=timings).findings()
+    assert finding.endswith("multicast is 1.20× as fast as persistent.")
