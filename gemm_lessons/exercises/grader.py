@@ -1,5 +1,6 @@
 """Grades an answer on the simulator, and only then, if it is sound, tries it on the GPU."""
 
+import re
 from dataclasses import dataclass
 
 from gemm_lessons.errors import CompileError, KernelFault, Unsupported, require
@@ -51,10 +52,10 @@ def grade(name: str, code: str) -> Grade:
     budget_shape = subject.like(as_shape(exercise.budget_shape))
     try:
         if not (result := check(answer, dtype=exercise.dtype, simulate=True)):
-            return failure(result.verdict)
+            return failure(_located(result.verdict, exercise, code))
         spending = _spending(exercise, subject)
     except (CompileError, KernelFault, Unsupported) as error:
-        return failure(error)
+        return failure(_located(str(error), exercise, code))
 
     hazards = ", with no hazard" * (exercise.language == "cuda")
     lines = [f"The results are right on every shape{hazards}. {result.caveat}".strip()] + [
@@ -72,6 +73,14 @@ def grade(name: str, code: str) -> Grade:
     return (
         Grade(True, "\n".join([f"{name}: solved.", *lines]), remark) if passed else failure(remark)
     )
+
+
+def _located(message: str, exercise: Task, code: str) -> str:
+    """Faults and the compiler count lines in the whole kernel, which the reader does not see."""
+    name, own = re.escape(exercise.original.file.name), exercise.lines_of(code)
+    named = {int(x) for x in re.findall(rf"(?:\bline |{name}\()(\d+)", message)}
+    pairs = [f"Line {x} is line {own.index(x) + 1} of your code." for x in own if x in named]
+    return f"{message}\n{' '.join(pairs)}".rstrip()
 
 
 def _spending(exercise: Task, answer: Subject) -> list[tuple[Budget, int]]:

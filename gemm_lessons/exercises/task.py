@@ -45,10 +45,20 @@ class Task:
     def original(self) -> Kernel:
         return kernel(self.kernel).configure(**self.config)
 
-    def with_answer(self, code: str) -> Kernel:
+    @property
+    def _base(self) -> Kernel:
         base = self.original
         for old, new in self.edits:
             base = base.edit(old, new)
+        return base
+
+    def lines_of(self, code: str) -> range:
+        """The numbers that an answer's lines have in the kernel."""
+        first = self._base.file.between(self.start, self.stop).start + 1
+        return range(first, first + len(code.splitlines()))
+
+    def with_answer(self, code: str) -> Kernel:
+        base = self._base
         lines, piece = base.source.splitlines(), base.file.between(self.start, self.stop)
         indent = lines[piece.start][: -len(lines[piece.start].lstrip())]
         lines[piece.start : piece.stop] = textwrap.indent(code, indent).splitlines()

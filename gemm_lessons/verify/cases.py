@@ -64,10 +64,11 @@ def trials(subject: Subject) -> list[Trial]:
     deep = geometry.ragged(1, 1, (WRAPS * stages + 1) * slices)
     many = geometry.ragged((group + 2) * down, 2 * across, 1)
     one_group = Shape(group * down * tile.m, across * tile.n, tile.k)
+    few_sms = max(FEW_SMS, down * across)
     return [Trial(_within_reach(subject, shape)) for shape in small] + [
         Trial(_within_reach(subject, deep), DATA[:1], sms=down * across),
-        Trial(_within_reach(subject, one_group), DATA[:1], max(FEW_SMS, down * across)),
-        Trial(_within_reach(subject, many), DATA[:1], max(FEW_SMS, down * across)),
+        Trial(_within_reach(subject, one_group), DATA[:1], few_sms),
+        Trial(_within_reach(subject, many), DATA[:1], few_sms),
     ]
 
 

@@ -86,6 +86,8 @@ def test_doing_without_shared_memory_does_not_save_a_barrier():
         ("", 'identifier "sum" is undefined'),
         ("float sum = a[1 << 30];", "Out of bounds"),
         ('float sum = 0; asm volatile("pmevent 1;");', "The simulator does not have"),
+        ("float sum = 0;\nsum = a[1 << 30];", "is line 2 of your code"),
+        ("float sum = 0;\n\nsum = nonsense;", "is line 3 of your code"),
         ("float sum = 1;", "elements are wrong"),
     ],
 )
