@@ -85,8 +85,10 @@ class Ordering:
             released = dict.fromkeys(self._domains(own[0], Scope.CLUSTER), news)
             self.clocks.hold(own, _told(clock, Heading.FENCED, released, passed_on=False))
 
-    def relaxed_arrival(self, threads: np.ndarray) -> Clock:
-        """It hands on only what a fence has released (the ISA's "barrier.cluster")."""
+    def arrival(self, threads: np.ndarray, relaxed: bool) -> Clock:
+        """A relaxed one hands on only what a fence has released (the ISA's "barrier.cluster")."""
+        if not relaxed:
+            return self.clocks.release(threads)
         parts = []
         for clock, own in self.clocks.holders(threads):
             cluster = self.threads.cluster_of(own[0])

@@ -26,9 +26,8 @@ class Barrier:
     def arrive(self, lanes: Lanes, expected: np.ndarray, relaxed: bool) -> None:
         self.arrived[lanes.who] = True
         self.expected[lanes.index // self.team_size] = expected
-        release = self.wave.memory.ordering.relaxed_arrival if relaxed else self.wave.clocks.release
         for team, own in grouped(lanes.index, lanes.index // self.team_size):
-            self.gathering[team] |= release(own)
+            self.gathering[team] |= self.wave.memory.ordering.arrival(own, relaxed)
         self._complete()
 
     def is_open(self, lanes: Lanes) -> np.ndarray:
@@ -48,10 +47,8 @@ class Barrier:
         complete &= counted > 0
         arrived[complete] = False
         for team in np.flatnonzero(complete):
-            self.published[team], self.gathering[team] = (
-                self.gathering[team],
-                self.wave.clocks.blank,
-            )
+            self.published[team] = self.gathering[team]
+            self.gathering[team] = self.wave.clocks.blank
 
 
 class Barriers(dict[int, Barrier]):

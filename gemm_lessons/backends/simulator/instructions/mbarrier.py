@@ -51,9 +51,8 @@ class Mbarrier:
         self, threads: np.ndarray, scope: Scope = Scope.BLOCK, relaxed: bool = False
     ) -> None:
         """Whoever waits for this phase will know what these threads release."""
-        release = self.wave.memory.ordering.relaxed_arrival if relaxed else self.clocks.release
         for block, own in grouped(threads, self.wave.threads.block[threads]):
-            clock = release(own)
+            clock = self.wave.memory.ordering.arrival(own, relaxed)
             for wait in self.gathering:
                 reaches = block == self.block or min(scope, wait) > Scope.BLOCK
                 self.gathering[wait] |= clock if reaches else self._unscoped(clock)

@@ -37,7 +37,7 @@ ATOMICS: dict[str, Function] = {
 }
 
 
-def semantics(d: Decoder, default: str) -> Semantics:
+def _semantics(d: Decoder, default: str) -> Semantics:
     ordering, scope = d.take(*ORDERINGS) or default, SCOPES[d.take(*SCOPES) or "gpu"]
     return Semantics(
         Scope.WEAK if ordering == "weak" else scope,
@@ -62,7 +62,7 @@ def _access(d: Decoder) -> tuple[str, Type, int]:
 
 @decodes("ld", "ldu")
 def load(d: Decoder) -> Step:
-    how = semantics(d, "weak")
+    how = _semantics(d, "weak")
     polls = bool(d.take("cv") or how.scope)
     space, kind, size = _access(d)
     write, address = d.vector_destination(0, kind), d.address(1)
@@ -81,7 +81,7 @@ def load(d: Decoder) -> Step:
 
 @decodes("st")
 def store(d: Decoder) -> Run:
-    how, (space, kind, size) = semantics(d, "weak"), _access(d)
+    how, (space, kind, size) = _semantics(d, "weak"), _access(d)
     d.stores(space, size)
     if space == memory.CONSTANT:
         raise Unknown("function calls, such as printf, assert or what was not inlined")
@@ -96,7 +96,7 @@ def store(d: Decoder) -> Run:
 @decodes("atom", "red")
 def atomic(d: Decoder) -> Step:
     d.take("noftz")
-    combine, how = ATOMICS[d.need(*ATOMICS)], semantics(d, "relaxed")
+    combine, how = ATOMICS[d.need(*ATOMICS)], _semantics(d, "relaxed")
     space, kind, size = _access(d)
     d.stores(space, size)
     first = int(d.opcode == "atom")  # red gives nothing back
@@ -127,7 +127,7 @@ def atomic(d: Decoder) -> Step:
 
 @decodes("membar", "fence")
 def fence(d: Decoder) -> Run:
-    how = semantics(d, "sc" if d.opcode == "membar" else "acq_rel")
+    how = _semantics(d, "sc" if d.opcode == "membar" else "acq_rel")
     return lambda lanes: lanes.wave.memory.ordering.fence(lanes.index, how)
 
 

@@ -62,9 +62,8 @@ class Syncwarps:
             unseen.note(unseen.PARTIAL_MASK)
         self.waiting[lanes.who] = masks
         for team, own in grouped(lanes.index, _teams(lanes, masks)):
-            self.gathered[team] = self.gathered.get(team, self.clocks.blank) | self.clocks.release(
-                own
-            )
+            earlier = self.gathered.get(team, self.clocks.blank)
+            self.gathered[team] = earlier | self.clocks.release(own)
 
     def is_open(self, lanes: Lanes) -> np.ndarray:
         accounted_for = np.packbits((self.waiting != 0) | self.threads.exited, bitorder="little")
