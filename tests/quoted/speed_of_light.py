@@ -25,7 +25,6 @@ def figures():
         "the copy reaches {}%": percent_of_peak("fp32", "bytes_per_second"),
         "{}% of the peak in fp32": percent_of_peak("fp32"),
         "{}% of it in fp16": percent_of_peak("fp16"),
-        "more than {} times slower": 1 / apparent_speed("launch cost"),
         "seems about {} times as fast": apparent_speed("zeros"),
         "runs at {} times the speed of cuBLAS": ratio("matmul"),
         "reaches only {} TFLOP/s": thin.tflops,
