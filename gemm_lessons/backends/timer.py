@@ -17,6 +17,7 @@ FEWEST_ROUNDS = 5  # for a kernel so slow that ROUNDS would exceed the next figu
 PATIENCE_SECONDS = 1.5
 SUSTAINED_SECONDS = 0.6
 SUSTAINED_ROUNDS = 4
+NEIGHBOUR_ELEMENTS = 1024
 
 METHOD = (
     f"CUDA-graph replays of about {BURST_SECONDS * 1e3:g} ms, timed by events inside the graph, "
@@ -36,6 +37,7 @@ class Replay:
 
     def __init__(self, call: Call, calls: int, flush: bool = True) -> None:
         self.calls = calls
+        self._call = call  # kept, for any tensor that it holds
         self._start = torch.cuda.Event(enable_timing=True, external=True)
         self._end = torch.cuda.Event(enable_timing=True, external=True)
         self._graph = torch.cuda.CUDAGraph()
@@ -71,6 +73,17 @@ class Replay:
 
     def replays_in(self, seconds: float) -> int:
         return int(seconds / (self.seconds() * self.calls))
+
+
+def after_torch_kernel(call: Call) -> Call:
+    """As in a model, where a GEMM follows a kernel that does not trigger its launch early."""
+    neighbour = torch.zeros(NEIGHBOUR_ELEMENTS, dtype=torch.float32, device="cuda")
+
+    def both(index: int) -> object:
+        neighbour.add_(1)
+        return call(index)
+
+    return both
 
 
 def microseconds(samples: Samples) -> list[float]:

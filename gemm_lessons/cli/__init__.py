@@ -82,6 +82,7 @@ def _bench(
     seed: int,
     layout: str | None,
     dependent_launch: bool,
+    in_model: bool,
 ) -> bool:
     names, given = kernels_and_shapes(kernels)
     names = names or ["matmul"]
@@ -89,7 +90,14 @@ def _bench(
     sizes += suite(suite_name, seed=seed) if suite_name else ()
     sizes = sizes or [*(suite() if names == ["matmul"] else HEADLINE_SHAPES)]
     with warnings.catch_warnings(record=True, action="always", category=MissingRecording) as caught:
-        result = bench(names, sizes, dtype=dtype, layout=layout, dependent_launch=dependent_launch)
+        result = bench(
+            names,
+            sizes,
+            dtype=dtype,
+            layout=layout,
+            dependent_launch=dependent_launch,
+            in_model=in_model,
+        )
     print(result)
     return bool(result.timings) and not any(each.category is MissingRecording for each in caught)
 
@@ -131,6 +139,11 @@ def _add_bench_options(parser: argparse.ArgumentParser) -> None:
         dest="dependent_launch",
         action="store_false",
         help="turn off programmatic dependent launch (PDL): no kernel starts before the last ends",
+    )
+    parser.add_argument(
+        "--in-model",
+        action="store_true",
+        help="time each call after a small kernel of torch's, and beside autotuned cuBLASLt",
     )
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from statistics import median
 from typing import Self
 
 import torch
@@ -11,7 +12,8 @@ import torch
 from gemm_lessons.backends import timer
 from gemm_lessons.errors import Unavailable, WrongResult
 from gemm_lessons.kernels.requirements import Requirements
-from gemm_lessons.measure.benchmark import Benchmark, Race, Timing
+from gemm_lessons.measure import cublaslt
+from gemm_lessons.measure.benchmark import AUTOTUNED, IN_MODEL, Benchmark, Race, Timing
 from gemm_lessons.measure.inputs import baseline_calls, fp32_precision, rotating_problems
 from gemm_lessons.problems.dtypes import DtypeLike, dtype_name
 from gemm_lessons.problems.examples import Form, Terms
@@ -21,12 +23,14 @@ from gemm_lessons.problems.shape import AnyShape, Shape, ShapeLike, as_shapes
 from gemm_lessons.recordings.store import Samples
 from gemm_lessons.runtime.device import describe_gpu
 from gemm_lessons.runtime.progress import progress_bar
+from gemm_lessons.runtime.tools import NVMATH
 from gemm_lessons.verify.compare import Expectation
 from gemm_lessons.verify.kernel_job import KernelJob, obtain_some
 from gemm_lessons.verify.subject import Subject, SubjectLike, shape_kind
 
 LADDER_SHAPE = Shape(4096, 4096, 4096)
 LARGE_FLOPS = 1e11  # from about here on, a GEMM keeps the whole GPU busy
+TUNING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,18 @@ class BenchJob(KernelJob):
 
     sustained: bool = True
     rounds: int = timer.ROUNDS
+    in_model: bool = False
+
+    @property
+    def name(self) -> str | None:
+        return super().name and f"{super().name}{'-in-model' * self.in_model}"
+
+    @property
+    def method(self) -> str:
+        return f"{self.METHOD} {IN_MODEL}" if self.in_model else self.METHOD
+
+    def obstacle(self) -> str | None:
+        return super().obstacle() or (NVMATH.absence if self.in_model else None)
 
     @classmethod
     def take(cls, jobs: Sequence[Self]) -> list[Samples]:
@@ -45,7 +61,7 @@ class BenchJob(KernelJob):
         for job in jobs:
             needs = job.subject.requirements(gpu)
             inputs = job.shape, job.subject.dtype, job.subject.terms, _layout(needs)
-            heats[(inputs, job.sustained, job.rounds), needs.tf32].append(job)
+            heats[(inputs, job.sustained, job.rounds, job.in_model), needs.tf32].append(job)
         samples: dict[BenchJob, Samples] = {}
         with progress_bar(len(heats), "Timing") as bar:
             for (_, tf32), heat in heats.items():
@@ -66,6 +82,7 @@ def bench(
     layout: str | None = None,
     dependent_launch: bool = True,
     live: bool = True,
+    in_model: bool = False,
 ) -> Benchmark:
     """Time kernels beside cuBLAS, each in its own layout and by default in its own first dtype.
 
@@ -83,13 +100,19 @@ def bench(
 
     With `dependent_launch` false, no kernel uses programmatic dependent launch (PDL). With `live`
     false, recordings are shown even where there is a GPU.
+
+    Calls are timed back to back, unless `in_model` is true. Each then follows a small kernel of
+    torch's, on both sides alike, and the baseline of a plain GEMM is the fastest of `torch.mm` and
+    every algorithm that cuBLASLt offers.
     """
     subjects = [
         each.measured(layout, dependent_launch)
         for each in Subject.all_of(kernels, dtype, Terms(add, activation, scales))
     ]
     sizes = as_shapes(shapes, shape_kind(subjects))
-    jobs = [BenchJob(each, size, sustained) for size in sizes for each in subjects]
+    jobs = [
+        BenchJob(each, size, sustained, in_model=in_model) for size in sizes for each in subjects
+    ]
     found, missing = obtain_some(jobs, live)
     timings = []
     for job, result in found:
@@ -107,6 +130,7 @@ def bench(
                 origin=result.origin,
                 baselines=tuple(result.samples.get("baselines", ())),
                 absence=result.samples.get("absence", ""),
+                in_model=in_model,
             )
         )
     return Benchmark(tuple(timings), missing)
@@ -115,19 +139,36 @@ def bench(
 class Inputs:
     """Those of one form, which its jobs share, and the baselines that run on them."""
 
-    def __init__(self, shape: AnyShape, form: Form, tf32: bool = False) -> None:
+    def __init__(
+        self, shape: AnyShape, form: Form, tf32: bool = False, in_model: bool = False
+    ) -> None:
         self.problems = rotating_problems(shape, form)
         self._expectations = {
             self.problems[0].out.dtype: Expectation.of(self.problems[0], tf32=tf32)
         }
-        self._tf32 = tf32
+        self._tf32, self._in_model = tf32, in_model
         self.notes: Samples = {}
         try:
-            self._calls = baseline_calls(self.problems)  # kept, for the tensors that they hold
-            self.notes |= {} if CUBLAS in self._calls else {"baselines": list(self._calls)}
+            calls = baseline_calls(self.problems)
         except Unavailable as refusal:
-            self._calls, self.notes = {}, {"absence": str(refusal)}
-        self.baselines = list(map(timer.Replay.of, self._calls.values()))
+            calls, self.notes = {}, {"absence": str(refusal)}
+        baselines = {name: self._captured(call) for name, call in calls.items()}
+        if in_model and cublaslt.takes(self.problems[0]):
+            default = baselines[CUBLAS]
+            baselines = {AUTOTUNED: self._autotuned(default), "torch.mm": default}
+        if baselines and CUBLAS not in baselines:
+            self.notes["baselines"] = list(baselines)
+        self.baselines = list(baselines.values())
+
+    def _captured(self, call: timer.Call) -> timer.Replay:
+        return timer.Replay.of(timer.after_torch_kernel(call) if self._in_model else call)
+
+    def _autotuned(self, default: timer.Replay) -> timer.Replay:
+        """The winner is found in rounds of its own, so that its luck there is not reported."""
+        with cublaslt.algorithms(self.problems, self._tf32) as calls:
+            replays = [default, *map(self._captured, calls)]
+        seconds = list(map(median, timer.burst(replays, rounds=TUNING_ROUNDS)))
+        return replays[seconds.index(min(seconds))]
 
     def replay(self, subject: Subject, check: bool = True) -> timer.Replay:
         first = self.problems[0]
@@ -145,13 +186,13 @@ class Inputs:
             index %= len(self.problems)
             results[index] = subject.run(self.problems[index])
 
-        return timer.Replay.of(call)
+        return self._captured(call)
 
 
 def _run_heat(jobs: Sequence[BenchJob], progress: timer.Progress) -> list[Samples]:
     first, gpu = jobs[0], describe_gpu(torch.cuda.current_device())
     layout = first.subject.requirements(gpu)
-    inputs_for = cache(partial(Inputs, first.shape, tf32=layout.tf32))
+    inputs_for = cache(partial(Inputs, first.shape, tf32=layout.tf32, in_model=first.in_model))
     inputs = [inputs_for(job.subject.form(gpu)) for job in jobs]
     ours = [each.replay(job.subject) for job, each in zip(jobs, inputs, strict=True)]
     replays = list(dict.fromkeys([*ours, *(rival for each in inputs for rival in each.baselines)]))

@@ -18,6 +18,8 @@ from gemm_lessons.problems.shape import AnyShape, Shape, ShapeLike, as_kind, axe
 from gemm_lessons.recordings.job import Origin
 
 MEAN_OF = 5  # shapes, at the least
+AUTOTUNED = "autotuned cuBLASLt"
+IN_MODEL = "Each call follows a small kernel of torch's, whose time is included."
 
 
 def significant(value: float) -> str:
@@ -83,6 +85,7 @@ class Timing:
     origin: Origin
     baselines: tuple[str, ...] = ()  # their names, unless they are cuBLAS
     absence: str = ""  # why there are none
+    in_model: bool = False  # or else back to back
 
     @property
     def tflops(self) -> float:
@@ -100,11 +103,15 @@ class Timing:
 
     @property
     def setup(self) -> str:
+        return f"{self._operands()} {IN_MODEL}" if self.in_model else self._operands()
+
+    def _operands(self) -> str:
         added = f", with {' and '.join(self.terms.names)}" * bool(self.terms.names)
         how = added + ", without programmatic dependent launch" * (not self.dependent_launch)
         if self.absence or self.baselines:
             beside = f" The baseline is absent: {self.absence}." * bool(self.absence)
-            return f"In {dtype_name(self.dtype)}{how}.{beside}"
+            layout = f", as {self.layout}" * (self.baseline == AUTOTUNED)
+            return f"In {dtype_name(self.dtype)}{layout}{how}.{beside}"
         baseline = "cuBLASLt's fused call" if self.terms.fused_by_cublas else "eager torch"
         beside = f" The ratio is to {baseline}{' for each GEMM' * (len(self.shape.gemms) > 1)}."
         return f"In {dtype_name(self.dtype)}, as {self.layout}{how}.{beside * bool(added)}"

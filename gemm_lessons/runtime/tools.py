@@ -1,10 +1,10 @@
-"""The tools that a reader's own kernels and those of part 6 need, and how to get each."""
+"""The tools that only some kernels and measurements need, and how to get each."""
 
 import importlib
 import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from gemm_lessons.errors import Unavailable
@@ -50,10 +50,9 @@ def triton_only_interprets() -> bool:
 
 
 @cache
-def _cutlass() -> Path | None:
-    """The wheel's copy of CUTLASS's source tree."""
-    spec = importlib.util.find_spec("cutlass_library")
-    return Path(spec.origin).with_name("source") if spec and spec.origin else None
+def _inside(package: str, folder: str) -> Path | None:
+    spec = importlib.util.find_spec(package)
+    return Path(spec.origin).with_name(folder) if spec and spec.origin else None
 
 
 def _nvcc() -> Path | None:
@@ -64,7 +63,14 @@ def _nvcc() -> Path | None:
 TRITON = Tool(
     "Triton", _triton, f"it takes 3.6 or later: run {install('triton')}, and restart Python"
 )
-CUTLASS = Tool("CUTLASS", _cutlass, f"run {install('cutlass')}, and restart Python")
+CUTLASS = Tool(
+    "CUTLASS",
+    partial(_inside, "cutlass_library", "source"),
+    f"run {install('cutlass')}, and restart Python",
+)
+NVMATH = Tool(
+    "nvmath-python", partial(_inside, "nvmath", "bindings"), f"run {install()}, and restart Python"
+)
 NVCC = Tool(
     "nvcc",
     _nvcc,
