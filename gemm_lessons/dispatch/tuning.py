@@ -70,8 +70,9 @@ def key_of(choice: Choice) -> str:
     key = f"{'x'.join(map(str, problem.shape))}, {layout}, {types}, {nodes}"
     if choice.candidates:  # any of which takes any such call
         return key
-    lengths = " and ".join(str(len(each)) for each in problem.matrices)  # groups, or a batch's
-    return f"{key}, lengths {lengths}, for {choice.kernel.label}"
+    given = *problem.operands, *problem.options.values()  # a config may fit only these scales
+    tensors = (f"{dtype_name(x.dtype)} {[*x.shape]}" for x in given if isinstance(x, torch.Tensor))
+    return f"{key}, of {', '.join(tensors)}, for {choice.kernel.label}"
 
 
 def _fastest(choice: Choice, gpu: Gpu, replay: Callable[[Plan], timer.Replay]) -> Kernel:

@@ -229,9 +229,21 @@ def _quantized_chapters() -> Iterator[Job]:
         yield from _bench([fp8, fp8.configure(promote=False)], 4096, "fp8", Terms(scales=scales))
     yield from _bench([mixed.configure(bits=8), mixed], "16x28672x4096", "fp16")
     yield from _profile([mixed.configure(bits=8), mixed], "16x28672x4096", "fp16")
-    for shape in (*((m, 28672, 4096) for m in (1, 16, 64, 256)), (16, 4096, 4096)):
-        yield from _bench(["scaled_matmul"], shape, "fp16")
-    yield from _bench(["sparse"], 4096, "fp16")
+    tall = mixed.configure(block_m=64, warp_m=64, block_k=128)
+    for m in (64, 256):
+        yield from _bench([tall], (m, 28672, 4096), "fp16")
+
+    yield from _bench(["fp8_blocks"], 4096, "fp8")
+    for shape in ("4096x7168x2048", "4096x4096x7168", "128x7168x16384", "64x4096x7168"):
+        yield from _bench(["scaled_matmul"], shape, "fp8", Terms(scales="block"))
+
+    groups = Terms(scales="group128")
+    for m in (1, 16, 64, 256, 1024):
+        yield from _bench(["scaled_matmul"], (m, 14336, 4096), "bf16", groups)
+    yield from _bench(["scaled_matmul"], "16x28672x4096", "fp16")
+    yield from _bench(["int4_groups"], "16x14336x4096", "bf16")
+    yield from _profile(["scaled_matmul"], "16x14336x4096", "bf16", groups)
+    yield from _bench(["sparse", "sparse_hopper"], 4096, "fp16")
 
 
 def _grouped_and_convolution_chapters() -> Iterator[Job]:
@@ -240,6 +252,8 @@ def _grouped_and_convolution_chapters() -> Iterator[Job]:
     yield from _profile(["grouped"], experts, "bf16")
     for shape in (experts, "256x2048x2048x64", "8192x2048x2048x8", "8192x256x256x64"):
         yield from _bench(["grouped_matmul"], shape, "bf16")
+    for shape in (experts, "256x2048x2048x64"):
+        yield from _bench(["grouped_fp8"], shape, "fp8")
 
     for shape in ("512x512x64x64", "2048x2048x2048x8"):
         yield from _bench(["batched_matmul"], shape, "bf16")
@@ -260,6 +274,8 @@ def _results_page() -> Iterator[Job]:
     for each in (Subject.of("matmul", "fp16"), *variants, matmul.measured(None, False)):
         yield from _briefly(each, suite("aligned"))
     yield from _briefly(matmul, suite("random"))
+    for shape in (*suite("models"), *suite("aligned")):
+        yield BenchJob(matmul, shape, False, BRIEF_ROUNDS, in_model=True)
 
 
 def _briefly(subject: Subject, shapes: Iterable[ShapeLike]) -> Iterator[Job]:

@@ -37,10 +37,21 @@ def _both(to: str, promote: bool, x: Tensor, w: Tensor) -> Problem:
     return Scaled.of(a, b.T, scale_a, scale_b.T, out_dtype=torch.half, promote=promote)
 
 
+def _blocks(x: Tensor, w: Tensor) -> Problem:
+    (a, scale_a), (b, scale_b) = quantize(x, "fp8", (1, 128)), quantize(w, "fp8", (128, 128))
+    return Scaled.of(a, b.T, scale_a, scale_b.T, out_dtype=torch.half)
+
+
 def _weights(to: str, x: Tensor, w: Tensor) -> Problem:
     b, scale = quantize(w, to, "row")
     weights = pack_int4(b.T) if to == "int4" else b.T
     return Scaled.of(x.half(), weights, 1.0, scale.T, out_dtype=torch.half)
+
+
+def _groups(x: Tensor, w: Tensor) -> Problem:
+    b, scale, zero = quantize(w.T, "int4", (128, 1), zero_points=True)
+    scale, zero = scale.half().contiguous(), zero.contiguous()
+    return Scaled.of(x.half(), pack_int4(b), 1.0, scale, zero_b=zero, out_dtype=torch.half)
 
 
 def _pruned(x: Tensor, w: Tensor) -> Problem:
@@ -57,9 +68,11 @@ FORMATS: dict[str, tuple[Callable[[Tensor, Tensor], Problem], Kernel | None]] = 
     "int8": (partial(_both, "int8", True), None),
     "fp8": (partial(_both, "fp8", True), None),
     "fp8, not promoted": (partial(_both, "fp8", False), None),
+    "fp8 in blocks": (_blocks, None),
     "int8 weights": (partial(_weights, "int8"), None),
     "int4 weights": (partial(_weights, "int4"), None),
-    "2:4 weights": (_pruned, kernel("sparse")),
+    "int4 weights in groups": (_groups, None),
+    "2:4 weights": (_pruned, kernel("sparse_hopper")),
 }
 
 
@@ -136,9 +149,9 @@ SETUPS = {
     **{
         name: Setup(
             f"at {shape}",
-            "The same random normal x and w, put into each format with a scale for each row. The "
-            "error is a root mean square, against float64. The time is of the GEMM alone, in "
-            "bursts.",
+            "The same random normal x and w, put into each format with a scale for each row, "
+            "unless it is in blocks, or in groups of 128 with zero points. The error is a root "
+            "mean square, against float64. The time is of the GEMM alone, in bursts.",
             partial(_format_launches, shape),
             partial(_formats, shape),
             HOPPER,

@@ -149,7 +149,8 @@ class Kernel:
         """The plain GEMM in the first dtype, for this machine's GPU or else for the book's."""
         gpu, dtype = local_gpu(), self.requirements.dtypes[0]
         gpu = gpu if gpu and not self.obstacle(dtype, gpu) else BOOK_GPU
-        return backends.binary_of(launches(self.plan(self.sample_problem(dtype, 64), gpu))[0])
+        side = 256 if self.requirements.scales else 64  # a lone block's scale goes in the epilogue
+        return backends.binary_of(launches(self.plan(self.sample_problem(dtype, side), gpu))[0])
 
     def sample_problem(self, dtype: torch.dtype, side: int = 8, **options: Any) -> Problem:
         """A small one in the kernel's own layout. Its tensors have no memory."""

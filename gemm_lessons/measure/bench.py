@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import median
 from typing import Self
@@ -116,7 +116,7 @@ def bench(
     found, missing = obtain_some(jobs, live)
     timings = []
     for job, result in found:
-        long_run = result.samples.get("sustained") if job.sustained else None
+        has_long_run = job.sustained and result.samples.get("sustained")
         timings.append(
             Timing(
                 label=job.subject.label,
@@ -125,8 +125,8 @@ def bench(
                 terms=job.subject.terms,
                 layout=result.samples["layout"],
                 dependent_launch=job.subject.dependent_launch,
-                burst=Race.of(result.samples["burst"]),
-                sustained=Race.of(long_run) if long_run else None,
+                burst=_race(result.samples, "burst"),
+                sustained=_race(result.samples, "sustained") if has_long_run else None,
                 origin=result.origin,
                 baselines=tuple(result.samples.get("baselines", ())),
                 absence=result.samples.get("absence", ""),
@@ -134,6 +134,14 @@ def bench(
             )
         )
     return Benchmark(tuple(timings), missing)
+
+
+def _race(samples: Samples, mode: str) -> Race:
+    """Autotuning may pick a loser by chance. If `torch.mm` then beats it, that is the baseline."""
+    race = Race.of(samples[mode])
+    if AUTOTUNED in samples.get("baselines", ()) and race.eager_seconds < race.cublas_seconds:
+        return replace(race, cublas_samples=race.eager_samples)
+    return race
 
 
 class Inputs:

@@ -125,12 +125,13 @@ def profile(
     dtype: DtypeLike | None = None,
     add: str | None = None,
     activation: str | None = None,
+    scales: str | None = None,
 ) -> Profile:
     """Nsight Compute's counters for one launch of each kernel, or their recordings.
 
-    `add` and `activation` are as in `bench`.
+    `add`, `activation` and `scales` are as in `bench`.
     """
-    subjects = Subject.all_of(kernels, dtype, Terms(add, activation))
+    subjects = Subject.all_of(kernels, dtype, Terms(add, activation, scales))
     size = as_kind(shape, shape_kind(subjects))
     labels = [subject.label for subject in subjects]
     require(len(set(labels)) == len(labels), f"Two kernels share a label in {labels}. Pass one.")

@@ -20,9 +20,15 @@ from gemm_lessons.verify.subject import Subject
 
 
 def test_a_back_to_back_recording_never_stands_in_for_it():
-    assert gl.bench(gl.matmul, 4096, live=False).timings
+    assert gl.bench(gl.matmul, 4096, dtype="fp16", live=False).timings
     with pytest.warns(MissingRecording, match="no recording"):
-        assert not gl.bench(gl.matmul, 4096, live=False, in_model=True).timings
+        assert not gl.bench(gl.matmul, 4096, dtype="fp16", live=False, in_model=True).timings
+
+
+def test_the_baseline_is_never_slower_than_torch():
+    timings = gl.bench(gl.matmul, gl.suite("models"), live=False, in_model=True).timings
+    assert len(timings) == 40
+    assert all(each.burst.cublas_seconds <= each.burst.eager_seconds for each in timings)
 
 
 def test_a_kernel_of_your_own_still_has_no_recording():

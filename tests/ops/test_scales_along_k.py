@@ -1,6 +1,7 @@
 """Block-scaled fp8 and int4 in groups, whose scales the mainloop applies."""
 
 from dataclasses import replace
+from itertools import product
 
 import pytest
 import torch
@@ -8,7 +9,11 @@ from helpers import gradients, integers, normal, one_in, slow_if
 
 import gemm_lessons as gl
 from gemm_lessons import backends
+from gemm_lessons.dispatch.tuning import key_of
 from gemm_lessons.models.gpu import BOOK_GPU, GPUS
+from gemm_lessons.models.occupancy import occupancy
+from gemm_lessons.ops import scaled_choice
+from gemm_lessons.ops.split_k_configs import HEIGHTS
 from gemm_lessons.problems.dtypes import E5M2, FP8
 from gemm_lessons.problems.examples import Terms
 from gemm_lessons.problems.grouped import Grouped
@@ -77,6 +82,58 @@ def test_a_cluster_that_divides_neither_k_nor_the_tile(name, cluster):
     with gl.simulated_card(sms=8):
         result = gl.check(kernel, (13, 70, 512))
     assert result, result
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("int4_hopper", {"block_m": 24, "block_n": 192, "block_k": 128, "set_k": 64}),
+        slow_if(True, "int4_hopper", {"block_m": 8, "block_n": 64, "block_k": 64}),
+        slow_if(True, "int4_hopper", {"set_k": 128}),
+        slow_if(True, "fp8_skinny", {"block_n": 64}),
+    ],
+)
+def test_other_widths_with_a_head_start_longer_than_the_slice(name, settings):
+    kernel = named(name).configure(**settings, read_once=True, head_start=4)
+    result = gl.check(kernel, (29, 200, 384))
+    assert result, result
+
+
+@pytest.mark.gpu("shapes as large as a model's")
+@pytest.mark.parametrize("m", one_in(2, [1, 13, 45, 99, 300, 1001]))
+@pytest.mark.parametrize(("n", "k"), [(14320, 640), slow_if(True, 1008, 4224)])
+def test_every_config_that_autotuning_may_pick(hopper, m, n, k):
+    groups, zero = in_groups((m, n, k), 128, BF16, device=hopper)
+    for operands, options in ((groups, zero), (in_blocks((m, n, k - 16), hopper), {})):
+        problem = Scaled.of(*operands, out_dtype=BF16, **options)
+        expected = Expectation.of(problem)
+        for rival in scaled_choice.choose(problem, backends.gpu_for(problem.device)).rivals:
+            assert expected.compare(Subject.of(rival).run_from_poison(problem)), rival
+
+
+@pytest.mark.parametrize("m", one_in(2, [16, 8, 64]))
+@pytest.mark.parametrize("scales", one_in(2, ["group128", "group32", None]))
+def test_two_blocks_do_fit_where_the_choice_counts_on_it(m, scales):
+    subject = Subject.of(gl.scaled_matmul, "bf16", Terms(scales=scales))
+    launch = subject.own_launch(subject.problem(Shape(m, 28672, 4096), BOOK_GPU), BOOK_GPU)
+    assert launch.program.source.stem == "int4_hopper"
+    registers = backends.binary_of(launch).resources.registers
+    assert occupancy(*launch.block, registers, launch.shared_bytes).blocks >= 2
+
+
+@pytest.mark.parametrize("name", one_in(3, NAMES[:3]))
+def test_the_code_that_a_kernel_shows_has_the_scales_in_its_mainloop(name):
+    assert "cp.async.ca.shared.global" in named(name).ptx
+
+
+def test_autotuning_keeps_a_winner_for_each_format_of_the_scales():
+    """Their stages differ in size, so one format's winner may not fit another."""
+    keys = set()
+    for group, zero_points in product((64, 128), (False, True)):
+        operands, options = in_groups((300, 64, 256), group, zero_points=zero_points)
+        choice = scaled_choice.choose(Scaled.of(*operands, out_dtype=HALF, **options), BOOK_GPU)
+        keys.add(key_of(replace(choice, kernel=named("int4_hopper"))))
+    assert len(keys) == 4
 
 
 def test_the_reference_of_blocks_is_the_sum_over_k_tiles():
@@ -148,7 +205,7 @@ def test_a_wrong_scale_index_fails_the_bound(hopper, dim):
         ("int4_groups", "scales, k / SCALE_K", "scales, k_tile"),
         slow_if(True, "int4_groups", "scales, k / SCALE_K", "scales, k / 128"),
         slow_if(True, "grouped_fp8", "K, tiles.group);", "K);"),
-        slow_if(True, "int4_hopper", "from.zeros, k / SCALE_K", "from.zeros, 0"),
+        slow_if(True, "int4_hopper", "zeros, from.zeros, k / SCALE_K", "zeros, from.zeros, 0"),
     ],
 )
 def test_check_notices_a_kernel_with_a_wrong_scale_index(name, old, new):
@@ -259,14 +316,15 @@ def test_both_formats_compile_into_one_graph_for_any_number_of_rows(hopper):
 
 def choices():
     for scales, dtype in (("block", "fp8"), ("group32", "bf16"), ("group128", "fp16")):
-        for m in (1, 16, 32, 48, 64, 96, 128, 160, 192, 224, 1000, 4096):
+        for m in (*HEIGHTS, 1000, 4096):
             yield slow_if((scales, m) not in [("block", 128), ("group32", 224)], scales, dtype, m)
 
 
 @pytest.mark.parametrize(("scales", "dtype", "m"), list(choices()))
-def test_the_chosen_config_fits_and_does_not_spill(scales, dtype, m):
+@pytest.mark.parametrize("n", one_in(3, [4096, 11008, 28672]))
+def test_the_chosen_config_fits_and_does_not_spill(scales, dtype, m, n):
     subject = Subject.of(gl.scaled_matmul, dtype, Terms(scales=scales))
-    problem = subject.problem(Shape(m, 4096, 7168), BOOK_GPU)
+    problem = subject.problem(Shape(m, n, 7168), BOOK_GPU)
     if scales == "group32":  # the largest that a stage's scales can be
         problem = replace(problem, scale_b=problem.scale_b.float())
     (launch,) = subject.plan(problem, BOOK_GPU)
@@ -311,6 +369,8 @@ def call(*operands, using=gl.scaled_matmul, **options):
             lambda: gl.grouped_matmul(A, B[None], OFFSETS, scale_a=SCALE_A, scale_b=SCALE_B[None]),
             "`out_dtype` is None",
         ),
+        (lambda: named("int4_hopper").configure(block_k=64, set_k=64), "at most half"),
+        (lambda: named("int4_hopper").configure(block_m=160, block_n=192), "up to 152"),
         (lambda: gl.bench("fp8", 256, scales="group64"), "not measured with `scales`"),
         (lambda: gl.bench("fp8", 256, scales="blocks"), "Did you mean 'block'"),
     ],

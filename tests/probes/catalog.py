@@ -251,6 +251,10 @@ def kernel_launches():
         shape = subject.like(Shape(256, 256, 256) if whole else ragged)
         problem = example(shape, subject.form(BOOK_GPU), SmallIntegers(torch.device("cpu")))
         launch = subject.plan(problem, BOOK_GPU)[0]
+        for tensor in problem.options.values():  # whose rows may have been padded
+            values = tensor.clone()
+            tensor.untyped_storage().fill_(0)
+            tensor.copy_(values)
         given = *problem.operands, *problem.options.values()
         inputs = {x.untyped_storage().data_ptr() for x in given if torch.is_tensor(x)}
         for tensor in tensors_in(launch):  # `out`, and workspaces

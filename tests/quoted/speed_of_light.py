@@ -29,6 +29,8 @@ def figures():
         "runs at {} times the speed of cuBLAS": ratio("matmul"),
         "reaches only {} TFLOP/s": thin.tflops,
         "cuBLAS reaches {} TFLOP/s": thin.cublas_tflops,
+        "reaches {} of cuBLAS back to back": ratio("matmul", 1024),
+        "only {} of cuBLASLt": ratio("matmul", 1024, in_model=True),
         "time moves by {}%": 100 * (max(cube_runs) / min(cube_runs) - 1),
         "thin GEMM's by {}%": 100 * (max(thin_runs) / min(thin_runs) - 1),
         "one's from {} µs": min(small_runs),

@@ -9,13 +9,19 @@ from gemm_lessons.figures.output import Output, picture
 ALT = "Scatter plots of each format's error against its speed, on a large and a skinny GEMM"
 KINDS = {"floats": style.MUTED, "both operands in 8 bits": style.A, "only the weights": style.B}
 SPEEDS = (0.05, 0.1, 0.2, 0.5, 1, 2, 4)
-LABEL_SIDES = {"fp8, not promoted": (-7, -3), "int8 weights": (-7, -3)}  # points
+LABEL_OFFSETS = {  # in points, for the formats that lie close to another
+    "fp8": (-7, 2),
+    "fp8, not promoted": (-7, -8),
+    "int8 weights": (-7, -5),
+    "int4 weights": (-7, -2),
+    "int4 weights in groups": (-7, -4),
+}
 
 
 def error_against_speed() -> Output:
     """Every format, on a GEMM that arithmetic limits and on one that memory does."""
     results = [experiment(name) for name in SHAPES]
-    with chart(5.6) as figure:
+    with chart(6.4) as figure:
         panels = figure.subplots(1, len(results), sharey=True)
         for axes, result, shape in zip(panels, results, SHAPES.values(), strict=True):
             table = result.table()
@@ -23,7 +29,7 @@ def error_against_speed() -> Output:
                 kind = list(KINDS)[2 if "weights" in name else "8" in name]
                 point = table[TIME]["fp16"] / row[TIME], row[ERROR]
                 axes.scatter(*point, color=KINDS[kind], edgecolor=style.PAPER, label=kind, zorder=3)
-                across, up = LABEL_SIDES.get(name, (7, -3))
+                across, up = LABEL_OFFSETS.get(name, (7, -3))
                 side = "left" if across > 0 else "right"
                 axes.annotate(
                     name, point, (across, up), textcoords="offset points", ha=side, size=9

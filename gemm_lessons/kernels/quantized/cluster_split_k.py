@@ -1,6 +1,7 @@
 """The config and the launch of a kernel that is built on cluster_split_k.cuh."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -30,22 +31,30 @@ STAGE_ALIGNMENT = SWIZZLE_ROWS * SWIZZLE_BYTES
 
 @dataclass(frozen=True)
 class SplitKConfig(ABC):
-    MOST_ROWS: ClassVar[int]  # that the registers can hold
+    MOST_ROWS: ClassVar[Mapping[int, int]]  # for each block_n: what the registers can hold
 
     block_m: int = 16
     block_n: int = 128
     block_k: int = 128
     stages: int = 4
     cluster: int = 2  # blocks that split a tile's K
-    group: int = 4  # rows of tiles that are walked together
+    group: int = 8  # rows of tiles that are walked together
+    read_once: bool = False  # whether the L2 is told that it need not keep b
+    head_start: int = 0  # k-tiles of b prefetched into the L2 before the previous kernel has ended
     dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
 
     def __post_init__(self) -> None:
+        *others, last = self.MOST_ROWS
+        widths = f"{', '.join(map(str, others))} or {last}"
         require(
-            self.block_m in range(8, self.MOST_ROWS + 1, 8),
-            f"`block_m` must be a multiple of 8, up to {self.MOST_ROWS}.",
+            self.block_n in self.MOST_ROWS, f"`block_n` must be {widths}: 64 for each consumer."
         )
-        require(self.block_n in (64, 128), "`block_n` must be 64 or 128: 64 for each consumer.")
+        most = self.MOST_ROWS[self.block_n]
+        require(
+            self.block_m in range(8, most + 1, 8),
+            f"`block_m` must be a multiple of 8, up to {most} for this `block_n`.",
+        )
+        require(self.head_start >= 0, "`head_start` cannot be negative.")
         require(1 <= self.cluster <= 8, "`cluster` must be 1 to 8.")
         require(2 <= self.stages <= MOST_STAGES, f"`stages` must be 2 to {MOST_STAGES}.")
         check_group(self.group)

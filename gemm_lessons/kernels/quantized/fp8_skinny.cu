@@ -46,13 +46,14 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
+  const Slice slice(out.rows, out.cols, K);
   if (threadIdx.x == CONSUMER_THREADS) {
     tma_prefetch(a);
     tma_prefetch(b);
+    slice.head_start([&](int k) { tma_prefetch_box(b, slice.tile.col, k); });
   }
   shared.pipeline().set_up(CONSUMER_WARPS, 1 + ScaleLoader::ARRIVALS);
 
-  const Slice slice(out.rows, out.cols, K);
   const auto produce = [&](int lane) {
     ScaleLoader scales(scale_a, scale_b, slice.tile, slice.begin);
     State state;
@@ -62,7 +63,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
       shared.pipeline().producer_acquire(state);
       if (lane == 0) {
         mbarrier_arrive_expect(full, sizeof(stage.a) + sizeof(stage.b));
-        stage.b.load(Source<>{b}, slice.tile.col, k_tile * BLOCK_K, full);
+        stage.b.load(Weights{b}, slice.tile.col, k_tile * BLOCK_K, full);
         stage.a.load(Source<>{a}, slice.tile.row, k_tile * BLOCK_K, full);
       }
       scales.load_next(stage.scales, full);

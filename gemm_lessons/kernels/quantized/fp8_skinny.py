@@ -20,7 +20,7 @@ from gemm_lessons.runtime.program import Program
 
 @dataclass(frozen=True)
 class Config(SplitKConfig):
-    MOST_ROWS: ClassVar = 128  # as totals, and again as partial sums
+    MOST_ROWS: ClassVar = {64: 128, 128: 128}  # as totals, and again as partial sums
 
     def __post_init__(self) -> None:
         super().__post_init__()

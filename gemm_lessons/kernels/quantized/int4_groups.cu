@@ -38,7 +38,7 @@ __device__ inline void multiply_stage(Int4Stage& stage, Accumulator& acc, int la
       if (k % Int4Tile::GROUP_K == 0) {
         groups[j] = stage.b.group(col, k);
       }
-      const Pairs b = stage.b.dequantize(groups[j], col, k, lane);
+      const Pairs b = groups[j].dequantize(stage.b.chunk(col, k), lane);
 #pragma unroll
       for (int i = 0; i < DOWN; ++i) {
         mma_m16n8k16<In>(&acc[i][j / 2][j % 2 * 4], a[0][i], &b.values[0]);

@@ -1,6 +1,6 @@
 // int4_groups on WGMMA, of whose operands only the first may come from registers. So a and b are
 // swapped, as in skinny, and the weights go from the dequantizer straight to the Tensor Cores.
-#include "config.cuh"  // In, BLOCK_M/N/K, CLUSTER
+#include "config.cuh"  // In, BLOCK_M/N/K, CLUSTER, SET_K
 #include "mainloop/cluster_split_k.cuh"
 #include "mainloop/register_fed.cuh"
 #include "ptx/tma.cuh"
@@ -13,7 +13,7 @@ struct alignas(SWIZZLE_ALIGNMENT) Stage {
   Int4Tile b;
 
   __device__ uint64 descriptor(int k) const {
-    return wgmma_descriptor(a[k / BOX_K]) + k % BOX_K * sizeof(In) / CHUNK_BYTES;
+    return wgmma_descriptor(a) + (k / BOX_K * sizeof(a[0]) + k % BOX_K * sizeof(In)) / CHUNK_BYTES;
   }
 };
 using Shared = SplitKStorage<Stage>;
@@ -22,11 +22,21 @@ struct Maps {
   const TensorMap &a, &b, &scales, &zeros;
 };
 
+__device__ inline void prefetch_weights(Maps from, Tile tile, int k) {
+  tma_prefetch_box(from.b, tile.col, k / PER_WORD);
+  if constexpr (SCALE_K > 0) {
+    tma_prefetch_box(from.scales, k / SCALE_K, tile.col);
+  }
+  if constexpr (ZERO_POINTS) {
+    tma_prefetch_box(from.zeros, k / SCALE_K, tile.col);
+  }
+}
+
 __device__ inline void load_stage(Stage& stage, Maps from, Tile tile, int k, Mbarrier& full) {
   mbarrier_arrive_expect(full, sizeof(stage.a) + sizeof(stage.b.words) +
                                    (SCALE_K > 0 ? sizeof(stage.b.scales) : 0) +
                                    (ZERO_POINTS ? sizeof(stage.b.zeros) : 0));
-  tma_load(&stage.b.words, from.b, tile.col, k / PER_WORD, full);
+  Weights{from.b}.load(&stage.b.words, tile.col, k / PER_WORD, full);
   if constexpr (SCALE_K > 0) {
     tma_load(stage.b.scales, from.scales, k / SCALE_K, tile.col, full);
   }
@@ -39,32 +49,53 @@ __device__ inline void load_stage(Stage& stage, Maps from, Tile tile, int k, Mba
   }
 }
 
+constexpr int STEP_WORDS = 4;  // a lane's registers for one WGMMA
+
 // A lane has two columns of b, 8 apart. Its registers alternate between them, as an operand's do.
-__device__ inline void multiply_slice(Shared& shared, Accumulator& acc, int k_tiles, int warp,
-                                      int lane) {
-  constexpr int WORDS = 2 * CHUNK_WORDS;
+struct Dequantizer {
   Group groups[2];
-  const auto dequantize = [&](uint32(&words)[WORDS], int stage, int k) {
-    Int4Tile& b = shared.stages[stage].b;
+  Chunk next[2];  // loaded ahead, so that the arithmetic does not wait for shared memory
+
+  // The registers of two WGMMAs, from the chunks at `k`.
+  __device__ void fill(uint32* words, Int4Tile& b, int k, int warp, int lane) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const int col = warp * FRAGMENT + half * 8 + lane / 4;
       if (k % Int4Tile::GROUP_K == 0) {
         groups[half] = b.group(col, k);
       }
-      const Pairs pairs = b.dequantize(groups[half], col, k, lane);
+      const Pairs pairs = groups[half].dequantize(k == 0 ? b.chunk(col, k) : next[half], lane);
+      if (k + CHUNK_K < BLOCK_K) {
+        next[half] = b.chunk(col, k + CHUNK_K);
+      }
 #pragma unroll
       for (int i = 0; i < CHUNK_WORDS; ++i) {
         words[2 * i + half] = pairs.values[i];
       }
     }
+  }
+};
+
+__device__ inline void multiply_slice(Shared& shared, Accumulator& acc, int k_tiles, int warp,
+                                      int lane) {
+  constexpr int WORDS = SET_K / STEP_K * STEP_WORDS;
+  Dequantizer dequantizer;
+  const auto dequantize = [&](uint32(&words)[WORDS], int stage, int first) {
+#pragma unroll
+    for (int k = 0; k < SET_K; k += CHUNK_K) {
+      dequantizer.fill(&words[k / STEP_K * STEP_WORDS], shared.stages[stage].b, first + k, warp,
+                       lane);
+    }
   };
-  const auto multiply = [&](uint32(&words)[WORDS], int stage, int k) {
-    wgmma(acc, &words[0], shared.stages[stage].descriptor(k));
-    wgmma(acc, &words[4], shared.stages[stage].descriptor(k + STEP_K));
+  const auto multiply = [&](uint32(&words)[WORDS], int stage, int first) {
+#pragma unroll
+    for (int k = 0; k < SET_K; k += STEP_K) {
+      wgmma(acc, &words[k / STEP_K * STEP_WORDS], shared.stages[stage].descriptor(first + k));
+    }
   };
   State state;
-  register_fed_mainloop<WORDS>(shared.pipeline(), state, acc, k_tiles, lane, dequantize, multiply);
+  register_fed_mainloop<WORDS, SET_K>(shared.pipeline(), state, acc, k_tiles, lane, dequantize,
+                                      multiply);
 }
 
 // The maps describe what int4_groups takes.
@@ -76,20 +107,22 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
+  const Maps maps = {a, b, scales, zeros};
+  const Slice slice(out.rows, out.cols, K);
   if (threadIdx.x == CONSUMER_THREADS) {
     tma_prefetch(a);
     tma_prefetch(b);
     tma_prefetch(scales);
     tma_prefetch(zeros);
+    slice.head_start([&](int k) { prefetch_weights(maps, slice.tile, k); });
   }
   shared.pipeline().set_up(CONSUMER_WARPS);
 
-  const Slice slice(out.rows, out.cols, K);
   const auto produce = [&](int lane) {
     State state;
     for (int k_tile = slice.begin; lane == 0 && k_tile < slice.end; ++k_tile, state.advance()) {
       shared.pipeline().producer_acquire(state);
-      load_stage(shared.stages[state.stage], {a, b, scales, zeros}, slice.tile, k_tile * BLOCK_K,
+      load_stage(shared.stages[state.stage], maps, slice.tile, k_tile * BLOCK_K,
                  shared.full[state.stage]);
     }
   };

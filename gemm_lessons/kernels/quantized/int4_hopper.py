@@ -1,6 +1,7 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from gemm_lessons.errors import require
 from gemm_lessons.kernels.hopper.instruction import instruction_header
 from gemm_lessons.kernels.hopper.stages import BLOCK_K, box_map
 from gemm_lessons.kernels.kernel import source_beside
@@ -22,13 +23,18 @@ from gemm_lessons.runtime.program import Program
 
 @dataclass(frozen=True)
 class Config(SplitKConfig):
-    MOST_ROWS: ClassVar = 224  # beside two sets of dequantized weights
+    MOST_ROWS: ClassVar = {64: 224, 128: 224, 192: 152}  # beside two sets of dequantized weights
 
     block_k: int = 256
+    set_k: int = 32  # the elements along K that are dequantized between two waits
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_depth(self.block_k)
+        require(
+            self.set_k in (32, 64, 128) and 2 * self.set_k <= self.block_k,
+            "`set_k` must be 32, 64 or 128, and at most half of `block_k`.",
+        )
 
     def operand_bytes(self, problem: Scaled) -> int:
         return self.block_m * self.block_k * problem.a.itemsize + int4_tile_bytes(self, problem)

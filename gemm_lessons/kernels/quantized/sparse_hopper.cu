@@ -8,6 +8,8 @@
 
 using Scheduler = TileScheduler<GROUP, CLUSTER>;
 
+constexpr int SPARSE_K = 32;  // of one WGMMA
+
 // A k-tile of a keeps only half of its elements, so its rows and its swizzle are 64 bytes wide.
 struct ValueTile {
   In data[BLOCK_M][BLOCK_K / 2];
@@ -61,7 +63,7 @@ __device__ inline void multiply_tile(Shared& shared, State& state, Accumulator& 
                                      bool is_inside, int warp, int lane) {
   constexpr uint32 FIRST_TWO_OF_FOUR = 0x44444444;
   const auto load_metadata = [&](uint32(&word)[1], int stage, int k) {
-    const int index = lane / 4 * 4 + k / SET_K * 2 + lane % 2;
+    const int index = lane / 4 * 4 + k / SPARSE_K * 2 + lane % 2;
     word[0] = is_inside ? shared.stages[stage].metadata[warp][index] : FIRST_TWO_OF_FOUR;
   };
   const auto multiply = [&](uint32(&word)[1], int stage, int k) {
@@ -69,7 +71,8 @@ __device__ inline void multiply_tile(Shared& shared, State& state, Accumulator& 
     const uint64 values = own.values.descriptor(warp / WARPGROUP_WARPS * WGMMA_M, k);
     wgmma_sparse(acc, values, own.b.descriptor(0, k), word[0]);
   };
-  register_fed_mainloop<1>(shared.pipeline(), state, acc, k_tiles, lane, load_metadata, multiply);
+  register_fed_mainloop<1, SPARSE_K>(shared.pipeline(), state, acc, k_tiles, lane, load_metadata,
+                                     multiply);
 }
 
 __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& epilogue,

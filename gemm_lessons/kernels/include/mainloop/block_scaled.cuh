@@ -37,6 +37,13 @@ struct BlockScaledStorage : SharedStorage<true, true, Buffer, DOWN> {
     for (int tile_k = 0; tile_k < K; tile_k += BLOCK_K, state.advance()) {
       const int stage = state.stage;
       this->pipeline().consumer_wait(state);
+      // Every scale is read first. Otherwise ptxas puts the loads between two WGMMAs, which stalls.
+      float scale[BLOCK_N / WGMMA_N][2];
+#pragma unroll
+      for (int col = 0; col < BLOCK_N; col += WGMMA_N) {
+        scale[col / WGMMA_N][0] = scales[stage].at(row, col);
+        scale[col / WGMMA_N][1] = scales[stage].at(row + 8, col);
+      }
 #pragma unroll
       for (int col = 0; col < BLOCK_N; col += WGMMA_N) {
         float partial[PARTIALS];
@@ -47,7 +54,6 @@ struct BlockScaledStorage : SharedStorage<true, true, Buffer, DOWN> {
                 /*accumulate=*/k > 0);
         }
         wgmma_commit();
-        const float scale[] = {scales[stage].at(row, col), scales[stage].at(row + 8, col)};
         wgmma_wait<0>();
         wgmma_hold(partial);
         if (col + WGMMA_N == BLOCK_N) {
@@ -56,7 +62,7 @@ struct BlockScaledStorage : SharedStorage<true, true, Buffer, DOWN> {
         }
 #pragma unroll
         for (int i = 0; i < PARTIALS; ++i) {
-          totals[col / WGMMA_N * PARTIALS + i] += scale[i / 2 % 2] * partial[i];
+          totals[col / WGMMA_N * PARTIALS + i] += scale[col / WGMMA_N][i / 2 % 2] * partial[i];
         }
       }
     }

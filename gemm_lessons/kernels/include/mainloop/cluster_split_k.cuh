@@ -2,11 +2,12 @@
 // blocks of a cluster add up their results in one another's shared memory.
 #pragma once
 
-#include "config.cuh"  // Out, BLOCK_M/N/K, STAGES, CLUSTER, GROUP
+#include "config.cuh"  // Out, BLOCK_M/N/K, STAGES, CLUSTER, GROUP, READ_ONCE, HEAD_START
 #include "epilogue/epilogue.cuh"
 #include "mainloop/pipeline.cuh"
 #include "scheduler/tile_order.cuh"
 #include "tile/fragment.cuh"
+#include "tile/source.cuh"
 
 constexpr int CONSUMER_WARPS = BLOCK_N / FRAGMENT;  // each takes 16 columns of out
 constexpr int CONSUMER_THREADS = CONSUMER_WARPS * WARP_SIZE;
@@ -14,6 +15,8 @@ constexpr int THREADS = CONSUMER_THREADS + WARP_SIZE;  // the producer is the on
 
 constexpr int ACCUMULATORS = WGMMA_M * BLOCK_M / WARPGROUP_SIZE;  // in each thread
 using Accumulator = float[ACCUMULATORS];
+
+using Weights = Source<1, READ_ONCE ? CachePolicy::EVICT_FIRST : CachePolicy::NORMAL>;
 
 // A block's results for its slice of K, which the whole cluster reads.
 struct Partials {
@@ -118,6 +121,14 @@ struct Slice {
     tile = {down * BLOCK_M, across * BLOCK_N};
     begin = cluster_rank() * ceil_div(k_tiles, CLUSTER);
     end = min(begin + ceil_div(k_tiles, CLUSTER), k_tiles);
+  }
+
+  // Calls `prefetch(k)` for the first few k-tiles. It need not wait for the previous kernel.
+  template <typename Prefetch>
+  __device__ void head_start(Prefetch prefetch) const {
+    for (int k_tile = begin; k_tile < min(begin + HEAD_START, end); ++k_tile) {
+      prefetch(k_tile * BLOCK_K);
+    }
   }
 };
 

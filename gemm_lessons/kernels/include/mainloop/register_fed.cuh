@@ -4,8 +4,6 @@
 #include "config.cuh"  // BLOCK_K
 #include "mainloop/pipeline.cuh"
 
-constexpr int SET_K = 32;  // the elements along K that one set of registers is for
-
 // As wgmma_hold, for what a WGMMA reads: this keeps the arithmetic that makes it before the fence.
 template <int WORDS>
 __device__ inline void wgmma_hold(uint32 (&words)[WORDS]) {
@@ -15,11 +13,13 @@ __device__ inline void wgmma_hold(uint32 (&words)[WORDS]) {
   }
 }
 
-// A WGMMA may read its registers until it is waited for, so there are two sets of WORDS. While the
-// Tensor Cores use one, `prepare(words, stage, k)` fills the other. `multiply(words, stage, k)`
-// then starts its WGMMAs, which add to `acc`. A stage is released only when finished WGMMAs have
-// used all that was read from it, so TMA may refill it with no proxy fence.
-template <int WORDS, typename Pipeline, typename Accumulator, typename Prepare, typename Multiply>
+// A WGMMA may read its registers until it is waited for, so there are two sets of WORDS, each for
+// SET_K elements along K. While the Tensor Cores use one, `prepare(words, stage, k)` fills the
+// other. `multiply(words, stage, k)` then starts its WGMMAs, which add to `acc`. A stage is
+// released only when finished WGMMAs have used all that was read from it, so TMA may refill it with
+// no proxy fence.
+template <int WORDS, int SET_K, typename Pipeline, typename Accumulator, typename Prepare,
+          typename Multiply>
 __device__ inline void register_fed_mainloop(Pipeline pipeline, State& state, Accumulator& acc,
                                              int k_tiles, int lane, Prepare prepare,
                                              Multiply multiply) {

@@ -10,6 +10,9 @@ constexpr int PER_WORD = 8;
 constexpr int CHUNK_WORDS = CHUNK_BYTES / sizeof(uint32);
 constexpr int CHUNK_K = CHUNK_WORDS * PER_WORD;  // the weights in 16 bytes, and the least group
 
+using Chunk = Vector<uint32, CHUNK_WORDS>;  // of one column
+using Pairs = Vector<uint32, CHUNK_WORDS>;  // a lane's two weights from each of its words
+
 // Two 16-bit floats in one register.
 __device__ inline __half2 twice(__half x) {
   return {x, x};
@@ -40,6 +43,14 @@ struct Group {
     const Pair whole = bit_cast<Pair>(biased) - offset;
     return bit_cast<uint32>(SCALE_K > 0 ? whole * scale : whole);
   }
+
+  __device__ Pairs dequantize(Chunk chunk, int lane) const {
+#pragma unroll
+    for (uint32& word : chunk.values) {
+      word = dequantize(word, lane);
+    }
+    return chunk;
+  }
 };
 
 // A row for each column of b. It is swizzled as TMA swizzles a box of its width.
@@ -50,12 +61,11 @@ struct Words {
   uint32 data[HEIGHT][WIDTH];
 
   __device__ uint32* at(uint32 row, uint32 col) {
-    return &data[row][col ^ (row / (SWIZZLE_ROWS / CHUNKS) % CHUNKS * CHUNK_WORDS)];
+    const uint32 line = row % SWIZZLE_ROWS;
+    const uint32 swizzle = line / (SWIZZLE_ROWS / CHUNKS) * CHUNK_WORDS;
+    return data[row / SWIZZLE_ROWS * SWIZZLE_ROWS] + ((line * WIDTH + swizzle) ^ col);
   }
 };
-
-// Of one column, the lane's pair from each of a chunk's four words.
-using Pairs = Vector<uint32, CHUNK_WORDS>;
 
 struct Int4Tile {
   // A tile may be shallower than a group. With no groups, the epilogue has the scales.
@@ -74,12 +84,7 @@ struct Int4Tile {
 
   // An operand of the Tensor Cores has two of every eight elements along K in each lane. So the
   // four lanes that share a column read the same chunk, and each keeps its own part of every word.
-  __device__ Pairs dequantize(const Group& group, int col, int k, int lane) {
-    Pairs pairs = *reinterpret_cast<Pairs*>(words.at(col, k / PER_WORD));
-#pragma unroll
-    for (uint32& word : pairs.values) {
-      word = group.dequantize(word, lane);
-    }
-    return pairs;
+  __device__ Chunk chunk(int col, int k) {
+    return *reinterpret_cast<Chunk*>(words.at(col, k / PER_WORD));
   }
 };
