@@ -27,7 +27,7 @@ def test_the_first_screen_has_a_link_to_start_and_the_climb(browser, screen):
 
 def test_each_kernel_of_the_ladder_leads_to_its_chapter_in_its_part():
     toc = (ROOT / "_toc.yml").read_text()
-    ladder = html_of("results").partition("</table>")[0]
+    ladder = html_of("results").partition('id="the-ladder"')[2].partition("</table>")[0]
     for group in ladder.split('class="gl-group"')[1:]:
         listed = toc.partition(re.search("Part [^<]*[^ <]", group)[0])[2].partition("caption")[0]
         for chapter, kernel in re.findall(r'<a href="([\w-]+)\.html">(\w+)<', group):
