@@ -274,10 +274,11 @@ def _results_page() -> Iterator[Job]:
     for each in (Subject.of("matmul", "fp16"), *variants, matmul.measured(None, False)):
         yield from _briefly(each, suite("aligned"))
     yield from _briefly(matmul, suite("random"))
-    for shape in (*suite("models"), *suite("aligned")):
-        yield BenchJob(matmul, shape, False, BRIEF_ROUNDS, in_model=True)
+    yield from _briefly(matmul, suite("models") + suite("aligned"), in_model=True)
 
 
-def _briefly(subject: Subject, shapes: Iterable[ShapeLike]) -> Iterator[Job]:
+def _briefly(
+    subject: Subject, shapes: Iterable[ShapeLike], in_model: bool = False
+) -> Iterator[Job]:
     """For shapes that are shown only among many others."""
-    return (BenchJob(subject, as_shape(each), False, BRIEF_ROUNDS) for each in shapes)
+    return (BenchJob(subject, as_shape(each), False, BRIEF_ROUNDS, in_model) for each in shapes)

@@ -5,7 +5,9 @@ from itertools import product
 from typing import NamedTuple
 
 from gemm_lessons.kernels.kernel import Kernel
+from gemm_lessons.models.cost import TileConfig
 from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.ops.tile_configs import FEWEST_K_TILES
 from gemm_lessons.problems.dtypes import PACKED_INT4
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.scaled import Scaled
@@ -15,7 +17,6 @@ from gemm_lessons.problems.shape import Shape
 HEIGHTS = (8, 16, 32, 48, 64, 96, 112, 128, 136, 152, 176, 200, 224)
 CLUSTERS = (1, 2, 3, 4, 6, 8)
 MOST_STAGES = 16
-FEWEST_K_TILES = 2  # in a split-K slice
 SHORTLIST = 6
 SHORT = 64  # rows: such a tile needs only half of an SM's registers, and is not worth dividing
 VERY_SHORT = 16  # rows, whose part of a stage is small beside the weights'
@@ -34,8 +35,8 @@ class Tiling(NamedTuple):
     per_sm: int  # the blocks that fit on an SM
 
     def blocks_on_busiest_sm(self, shape: Shape, gpu: Gpu) -> int:
-        tiles = ceil_div(shape.m, self.height) * ceil_div(shape.n, self.width)
-        return ceil_div(tiles, gpu.clusters(self.cluster))
+        tiles = TileConfig(self.height, self.width, swapped=True, splits=self.cluster)
+        return tiles.waves(shape, gpu)
 
     def cost(self, shape: Shape, gpu: Gpu) -> float:
         """In proportion to that SM's time."""

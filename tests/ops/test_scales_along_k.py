@@ -93,7 +93,7 @@ def test_a_cluster_that_divides_neither_k_nor_the_tile(name, cluster):
         slow_if(True, "fp8_skinny", {"block_n": 64}),
     ],
 )
-def test_other_widths_with_a_head_start_longer_than_the_slice(name, settings):
+def test_other_widths_with_an_l2_prefetch_longer_than_the_slice(name, settings):
     kernel = named(name).configure(**settings, read_once=True, head_start=4)
     result = gl.check(kernel, (29, 200, 384))
     assert result, result
