@@ -1,38 +1,48 @@
 """How long a Hopper kernel takes, from its tile configuration.
 
-The constants are an H100's: its known rates, and round figures fitted to timings of many tile
-configurations. They need only rank those, and benchmarks/cost_model.py measures how well they do.
+The constants are an H100's: round figures, fitted to timings of many tile configurations, each run
+after one of torch's kernels. They need only rank those, and benchmarks/cost_model.py measures how
+well they do.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.models.placement import Wave
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import Shape
 
 BLOCK_K = 64  # elements along K
 WGMMA_M = 64
+GROUP = 8  # rows of clusters that a persistent kernel walks together
+MOST_SKINNY_ROWS = 32  # in a tile whose K is not split
 
-# Rates are per microsecond.
-CLOCKS = 1950  # in each of which shared memory moves one 128-byte row of a tile
-SM_FLOPS = 7.3e6
-TMA_ROWS = 850  # that one SM loads
-TMA_ZERO_ROWS = 330  # that it makes up, past a matrix's edge
+# Rates are per microsecond. A row is one of a k-tile, and has 128 bytes.
+SM_FLOPS = 7.5e6
+SHARED_ROWS = 2600  # that TMA writes and WGMMA reads, together
+TMA_ROWS = 1000  # that one SM loads
+TMA_ZERO_ROWS = 750  # that it makes up, past a matrix's edge
 SM_STORE_BYTES = 25e3
-DRAM_BYTES = 2.95e6
-L2_BYTES = 9.5e6
-SLICE_BYTES = 6e6
+DRAM_BYTES = 3.25e6
+L2_BYTES = 7.5e6
+SLICE_BYTES = 12e6
 
 # Times are in microseconds.
-START = 1.2  # from one kernel's last store to the next one's first full stage
-SHORTEST_K_TILE = 0.15  # each of its WGMMAs waits for the one before, however narrow they are
-CLUSTER_BARRIER = 0.2
-SECOND_KERNEL = 1.5
+START = 2.7  # from one launch to the next, of a kernel that loads one k-tile
+START_FLEXIBLE = 0.4  # besides that
+START_PERSISTENT = 0.9  # and besides that
+SHORTEST_K_TILE = 0.11  # each of its WGMMAs waits for the one before, however narrow they are
+CLUSTER_BARRIER = 0.3
+SECOND_KERNEL = 1.6
 
-IDLE = 0.25  # how much slower DRAM would be with almost no SM asking
+# How many times as long something takes.
+SPLIT_ROW_TMA, SPLIT_ROW_L2 = 2.2, 1.2  # when a row of a k-tile lies in two cache lines
+SKINNY_STORES = 2.6  # which go one element at a time
+IDLE_DRAM = 1.35  # with almost no SM asking
+
 EXPOSED = 0.5  # the share of a tile's stores that the next tile does not hide
-SHARPNESS = 4  # of the corner where one limit takes over from another
+SHARPNESS = 3  # of the corner where one limit takes over from another
 
 
 class TileConfig(NamedTuple):
@@ -54,6 +64,12 @@ class TileConfig(NamedTuple):
     @property
     def cluster(self) -> int:
         return self.down * self.across * self.splits
+
+    @property
+    def is_skinny(self) -> bool:
+        """Whether `skinny` runs it, and not `flexible`."""
+        is_small = self.tile_m <= MOST_SKINNY_ROWS and self.tile_n <= 2 * WGMMA_M
+        return self.splits > 1 or (self.swapped and self.cluster == 1 and is_small)
 
     def grid(self, shape: Shape) -> tuple[int, int]:
         """The result's rows and columns, counted in clusters."""
@@ -90,20 +106,23 @@ class Cost:
         return _together(self.multiplying, self.loading) + self.the_rest
 
 
-def cost(tiling: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int = 2) -> Cost:
+def cost(
+    tiling: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int = 2, placed: bool = True
+) -> Cost:
+    """Unless it is `placed`, the clusters land in any GPC, as when the GPU is still busy."""
     waves = tiling.waves(shape, gpu)
-    per_k_tile = _k_tile_time(tiling)
+    per_k_tile = _k_tile_time(tiling, shape)
     in_last_wave = max(per_k_tile, _k_tile_time_at_the_edge(tiling, shape))
     multiplying = tiling.k_tiles(shape) * ((waves - 1) * per_k_tile + in_last_wave)
+    loading = _together(_from_dram(tiling, shape, gpu), _from_l2(tiling, shape, gpu, placed))
 
-    in_fp32 = tiling.swapped or tiling.layers > 1  # whether the accumulators are stored as they are
-    tile_bytes = tiling.tile_m * tiling.tile_n * (4 if in_fp32 else out_itemsize)
-    the_rest = START + tile_bytes / SM_STORE_BYTES * (1 + EXPOSED * (waves - 1))
-    if tiling.cluster > 1:
-        the_rest += CLUSTER_BARRIER * (2 if tiling.splits > 1 else 1)
+    tile_bytes = tiling.tile_m * tiling.tile_n * (4 if tiling.layers > 1 else out_itemsize)
+    storing = tile_bytes / SM_STORE_BYTES * (1 + EXPOSED * (waves - 1))
+    the_rest = START + START_PERSISTENT * (waves > 1) + CLUSTER_BARRIER * (tiling.cluster > 1)
+    the_rest += SKINNY_STORES * storing if tiling.is_skinny else START_FLEXIBLE + storing
     if tiling.layers > 1:
         the_rest += SECOND_KERNEL + 4 * tiling.layers * shape.m * shape.n / SLICE_BYTES
-    return Cost(multiplying, _loading(tiling, shape, gpu, out_itemsize), the_rest)
+    return Cost(multiplying, loading, the_rest)
 
 
 def _together(one: float, other: float) -> float:
@@ -111,31 +130,53 @@ def _together(one: float, other: float) -> float:
     return (one**SHARPNESS + other**SHARPNESS) ** (1 / SHARPNESS)
 
 
-def _k_tile_time(tiling: TileConfig) -> float:
-    """The Tensor Cores set its pace, or else shared memory does."""
+def _has_split_rows(shape: Shape) -> bool:
+    return shape.k % BLOCK_K != 0
+
+
+def _k_tile_time(tiling: TileConfig, shape: Shape) -> float:
+    """The Tensor Cores set its pace, or else shared memory or TMA does."""
     m, n = tiling.tile_m, tiling.tile_n
     tall, wide = (n, m) if tiling.swapped else (m, n)
-    rows_read = tall // WGMMA_M * (WGMMA_M + wide)  # every consumer reads all of the wide operand
+    rows_read = tall // WGMMA_M * (WGMMA_M + wide)  # every slab reads all of the wide operand
+    rows_loaded = m / tiling.across + n / tiling.down
     return max(
-        2 * tall * wide * BLOCK_K / SM_FLOPS, (rows_read + tall + wide) / CLOCKS, SHORTEST_K_TILE
+        2 * m * n * BLOCK_K / SM_FLOPS,
+        (rows_read + m + n) / SHARED_ROWS,
+        rows_loaded / TMA_ROWS * (SPLIT_ROW_TMA if _has_split_rows(shape) else 1),
+        SHORTEST_K_TILE,
     )
 
 
 def _k_tile_time_at_the_edge(tiling: TileConfig, shape: Shape) -> float:
     """TMA's time for one k-tile of the tile that overhangs the most."""
     rows, cols = tiling.grid(shape)
-    height = tiling.tile_m * (rows if tiling.swapped else 1)  # `flexible` moves its last tiles up
-    below = max(0, height - shape.m)
-    beside = min(tiling.tile_n, cols * tiling.across * tiling.tile_n - shape.n)
-    zeros = below / tiling.across + beside / tiling.down
+    below = tiling.down * tiling.tile_m * (rows if tiling.swapped else 1) - shape.m
+    beside = tiling.across * tiling.tile_n * (1 if tiling.swapped else cols) - shape.n
+    # Along WGMMA's rows only a first tile can overhang, since `flexible` moves the others up.
+    zeros = min(max(0, below), tiling.tile_m) / tiling.across
+    zeros += min(max(0, beside), tiling.tile_n) / tiling.down
     real = tiling.tile_m / tiling.across + tiling.tile_n / tiling.down - zeros
     return real / TMA_ROWS + zeros / TMA_ZERO_ROWS
 
 
-def _loading(tiling: TileConfig, shape: Shape, gpu: Gpu, out_itemsize: int) -> float:
-    """DRAM supplies each operand once. The L2 supplies it to every cluster that needs it."""
-    rows, cols = tiling.grid(shape)
-    a, b = 2 * shape.m * shape.k, 2 * shape.k * shape.n
+def _from_dram(tiling: TileConfig, shape: Shape, gpu: Gpu) -> float:
+    """It supplies each operand once."""
     idle = 1 - tiling.blocks(shape) / (gpu.sms * max(1, tiling.waves(shape, gpu)))
-    dram = (a + b + shape.m * shape.n * out_itemsize) / DRAM_BYTES * (1 + IDLE * idle)
-    return _together(dram, (a * cols + b * rows) / L2_BYTES)
+    return 2 * (shape.m + shape.n) * shape.k / DRAM_BYTES * (1 + (IDLE_DRAM - 1) * idle**2)
+
+
+def _from_l2(tiling: TileConfig, shape: Shape, gpu: Gpu, placed: bool) -> float:
+    """It supplies a part of each operand to every GPC, wave after wave."""
+    sides = (tiling.tile_m, tiling.tile_n), (tiling.down, tiling.across), tiling.grid(shape)
+    tile, cluster, (rows, cols) = (each[::-1] if tiling.swapped else each for each in sides)
+    waves = tiling.waves(shape, gpu)
+    placed = placed and bool(gpu.gpcs) and tiling.layers == 1 and not tiling.is_skinny
+    if waves > 1:
+        width = min(cols, ceil_div(rows * cols, waves * min(rows, GROUP)))
+        wave = Wave(tile, cluster, (min(rows, ceil_div(rows * cols, waves * width)), width))
+        lines = wave.lines(gpu, GROUP if placed else None) * rows * cols / wave.clusters
+    else:
+        wave = Wave(tile, cluster, (rows, cols))
+        lines = wave.lines(gpu, wave.best_group(gpu) if placed else None)
+    return 2 * lines * shape.k / L2_BYTES * (SPLIT_ROW_L2 if _has_split_rows(shape) else 1)

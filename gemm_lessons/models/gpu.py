@@ -59,10 +59,15 @@ class Gpu:
         """The system's own bytes of shared memory, in every block."""
         return self.shared_per_sm - self.shared_per_block
 
+    @property
+    def gpcs(self) -> tuple[int, ...]:
+        """The SMs in each graphics processing cluster. It is empty where that is unknown."""
+        return GPCS.get(self.resident_clusters, ())
+
     def clusters(self, size: int) -> int:
         """How many run at once, if each block needs a whole SM.
 
-        A cluster stays within one group of SMs. Those differ from chip to chip, so without the
+        A cluster stays within one GPC. Those differ from chip to chip, so without the
         driver's answer this is an estimate.
         """
         if size <= len(self.resident_clusters):
@@ -82,6 +87,9 @@ BOOK_GPU = Gpu(
     *("NVIDIA H100 80GB HBM3", 90, 132, 2048, 65536, 228 * KB, 227 * KB, 50 * MB),
     resident_clusters=(132, 66, 39, 30, 22, 17, 15, 15),
 )
+
+# By the resident clusters that they explain. Four pairs of SMs take clusters as if each were a GPC.
+GPCS = {BOOK_GPU.resident_clusters: (2, 2, 2, 2, 16, 16, 16, 8, 16, 16, 18, 18)}
 
 # One GPU of each known capability, from NVIDIA's specifications.
 GPUS = {

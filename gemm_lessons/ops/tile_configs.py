@@ -7,22 +7,24 @@ from itertools import product
 from gemm_lessons.kernels.hopper import flexible, skinny
 from gemm_lessons.kernels.hopper.stages import BLOCK_K, MBARRIER_BYTES, WGMMA_M, stage_bytes
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.models.cost import TileConfig
+from gemm_lessons.models.cost import Cost, TileConfig, cost
 from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import Shape
 
-# Each config is a compilation, so these are no finer than they need to be.
-HEIGHTS = (64, 128, 192)
-WIDTHS = (64, 96, *range(128, 257, 16))
-CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2))
-SWAPPED_TILES = tuple(product((8, 16, 32, 64, 96, 128), (64, 128)))
-SPLITS = (1, 2, 4, 8)
+# Each config is a compilation, so these are no finer than they need to be. They are the sides of a
+# tile along WGMMA's rows, each with its sides along WGMMA's width.
+PLAIN_TILES = {64: range(48, 257, 16), 128: range(48, 257, 16), 192: range(96, 193, 16)}
+SWAPPED_TILES = {64: range(24, 193, 8), 128: range(16, 257, 8), 192: range(16, 193, 8), 256: range(16, 193, 8)}
+CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2), (1, 4))
+SKINNY_TILES = tuple(product((8, 16, 32, 48, 64, 96, 128), (64, 128)))
+SPLITS = (1, 2, 3, 4, 8)
 
-MOST_STAGES = 24
-WHOLE_COLUMNS = 32  # rows in a group: enough for any one wave that is not a sliver
-NEARLY_ALL = 0.9
+COARSE = 16  # the step of a swapped tile's width, if there are several waves
+
+MOST_STAGES = 16
 FEWEST_K_TILES = 2  # in a split-K slice
+EARLY_LAUNCH = 1.0  # microseconds, that PDL saves after a kernel of ours
 
 KMajor = tuple[bool, bool]  # for a and b: whether it is K-major, rather than MN-major
 
@@ -30,7 +32,7 @@ KMajor = tuple[bool, bool]  # for a and b: whether it is K-major, rather than MN
 def tile_configs(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig]:
     """All that are worth costing."""
     k_tiles = ceil_div(shape.k, BLOCK_K)
-    for tiling in (*_plain(shape, k_major), *_swapped(shape, gpu)):
+    for tiling in (*_flexible(shape, k_major, gpu), *_skinny(shape, gpu)):
         too_shallow = tiling.splits > 1 and k_tiles < FEWEST_K_TILES * tiling.splits
         if tiling.cluster > gpu.sms or too_shallow:
             continue
@@ -40,63 +42,83 @@ def tile_configs(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig
             yield tiling._replace(layers=slices)
 
 
-def _plain(shape: Shape, k_major: KMajor) -> Iterator[TileConfig]:
-    for height, width, (down, across) in product(HEIGHTS, WIDTHS, CLUSTERS):
-        whole_boxes = k_major[1] or width % BLOCK_K == 0
-        all_needed = shape.m > (down - 1) * height and shape.n > (across - 1) * width
-        # A lone consumer loses by waiting for the block above it, unless b is the larger operand.
-        worth_sharing = height > WGMMA_M or down <= across or shape.n > shape.m
-        if width <= flexible.WIDEST[height] and whole_boxes and all_needed and worth_sharing:
-            yield TileConfig(height, width, down=down, across=across)
+def _flexible(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig]:
+    for swapped, tiles in ((False, PLAIN_TILES), (True, SWAPPED_TILES)):
+        if not swapped and shape.m <= WGMMA_M // 2:
+            continue
+        for (rows, widths), (tall, wide) in product(tiles.items(), CLUSTERS):
+            # What lies along the width comes in whole boxes, or in slices of whole swizzles.
+            step = 8 * tall if k_major[not swapped] else BLOCK_K
+            for width in (width for width in widths if width % step == 0):
+                sides = (width, rows, True, wide, tall) if swapped else (rows, width, False, tall, wide)
+                if _is_useful(tiling := TileConfig(*sides), shape, gpu):
+                    yield tiling
 
 
-def _swapped(shape: Shape, gpu: Gpu) -> Iterator[TileConfig]:
-    """`skinny` is not persistent, so it is offered only with at most two blocks for each SM."""
-    for (height, width), splits in product(SWAPPED_TILES, SPLITS):
+def _is_useful(tiling: TileConfig, shape: Shape, gpu: Gpu) -> bool:
+    m, n = tiling.tile_m, tiling.tile_n
+    if shape.m <= (tiling.down - 1) * m or shape.n <= (tiling.across - 1) * n or tiling.is_skinny:
+        return False
+    if tiling.waves(shape, gpu) == 1:
+        return True
+    # A persistent kernel takes the longest to compile, and has more than one way to fill its waves.
+    can_pair = gpu.sms > 1 and shape.m > m and shape.n > n
+    is_large = min(m, n) > WGMMA_M or min(shape.m, shape.n) <= 2 * WGMMA_M
+    return m % COARSE == 0 and is_large and tiling.cluster == 1 + can_pair
+
+
+def _skinny(shape: Shape, gpu: Gpu) -> Iterator[TileConfig]:
+    """It is not persistent, so it is offered only if all its blocks can run at once."""
+    for (height, width), splits in product(SKINNY_TILES, SPLITS):
         tiling = TileConfig(height, width, swapped=True, splits=splits)
-        if tiling.clusters(shape) <= gpu.clusters(splits) * (2 if splits == 1 else 1):
+        per_sm = 2 if shape.m <= height <= WGMMA_M and splits <= 2 else 1
+        if tiling.is_skinny and tiling.waves(shape, gpu) <= per_sm:
             yield tiling
 
 
 def kernel_for(
     tiling: TileConfig, shape: Shape, k_major: KMajor, out_itemsize: int, gpu: Gpu
 ) -> Kernel:
+    """With as many stages as fit."""
+    estimate = cost(tiling, shape, gpu, out_itemsize)
     one_wave = tiling.waves(shape, gpu) == 1
-    tile = {"block_m": tiling.tile_m, "block_n": tiling.tile_n, "layers": tiling.layers}
+    common = {"layers": tiling.layers, "head_start": _head_start(tiling, shape, estimate)}
     stage = stage_bytes(tiling.tile_m, tiling.tile_n, k_major) + 2 * MBARRIER_BYTES
-    # An L2 prefetch is worth most to a block whose data no other has asked for. It only gets in
-    # the way of a kernel that is still storing several waves.
-    l2_prefetch = 4 if min(tiling.grid(shape)) <= 2 else 2 * one_wave
-    if tiling.swapped:
-        # With room for two blocks on an SM, the next kernel can start while this one ends. A kernel
-        # that keeps all the SMs busy for long does better with more stages.
+    if tiling.is_skinny:
+        # With room for two blocks on an SM, the next kernel can start while this one ends.
         half = gpu.shared_per_sm // 2 - gpu.shared_reserved
-        long = tiling.blocks(shape) >= NEARLY_ALL * gpu.sms and tiling.k_tiles(shape) >= MOST_STAGES
-        room = gpu.shared_per_block if long or (one_wave and half // stage < 4) else half
-        stages = min(MOST_STAGES, room // stage)
+        room = gpu.shared_per_block if one_wave and half // stage < 5 else half
         return skinny.KERNEL.configure(
-            **tile, stages=stages, cluster=tiling.splits, read_once=True, head_start=l2_prefetch
+            **common,
+            block_m=tiling.tile_m,
+            block_n=tiling.tile_n,
+            stages=min(MOST_STAGES, (room - MBARRIER_BYTES) // stage),
+            cluster=tiling.splits,
+            read_once=True,
         )
 
-    config = replace(flexible.KERNEL.config, block_m=tiling.tile_m, block_n=tiling.tile_n)
-    room = gpu.shared_per_block - config.store_bytes
+    order = -1 if tiling.swapped else 1
+    block_m, block_n = (tiling.tile_m, tiling.tile_n)[::order]
+    cluster_m, cluster_n = (tiling.down, tiling.across)[::order]
+    stores = replace(flexible.KERNEL.config, block_m=block_m, block_n=WGMMA_M).store_bytes
+    # Blocks that start while another kernel is ending land wherever an SM falls free.
+    scattered = cost(tiling, shape, gpu, out_itemsize, placed=False)
     return flexible.KERNEL.configure(
-        **tile,
-        stages=min(MOST_STAGES, room // stage),
-        cluster_m=tiling.down,
-        cluster_n=tiling.across,
-        group=_group(tiling, shape, out_itemsize, gpu),
-        defer=not one_wave,
+        **common,
+        block_m=block_m,
+        block_n=block_n,
+        stages=min(MOST_STAGES, (gpu.shared_per_block - stores) // stage),
+        cluster_m=cluster_m,
+        cluster_n=cluster_n,
         read_once=one_wave,
-        head_start=l2_prefetch,
+        swap=tiling.swapped,
+        dependent_launch=scattered.total < estimate.total + EARLY_LAUNCH,
     )
 
 
-def _group(tiling: TileConfig, shape: Shape, out_itemsize: int, gpu: Gpu) -> int:
-    if tiling.waves(shape, gpu) == 1:
-        # Successive clusters should share the operand that a cluster's own blocks do not.
-        return 1 if tiling.down > tiling.across else WHOLE_COLUMNS
-    # A large result flushes from the L2 all but what every wave reads. A small b is that, if a wave
-    # takes whole rows, and then nothing is fetched twice.
-    b_stays = 8 * shape.k * shape.n <= gpu.l2_bytes < shape.m * shape.n * out_itemsize
-    return 2 if b_stays else flexible.KERNEL.config.group
+def _head_start(tiling: TileConfig, shape: Shape, estimate: Cost) -> int:
+    """The first k-tile arrives among all that are prefetched. That delays only the multiplying."""
+    if estimate.multiplying > estimate.loading:
+        return 1
+    is_long = tiling.k_tiles(shape) >= 24 and shape.m <= 96
+    return 8 if is_long else 2

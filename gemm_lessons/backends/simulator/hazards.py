@@ -77,9 +77,9 @@ class Hazards:
     def land(self, granules: np.ndarray, who: Who, line: int) -> None:
         self._note_write(granules, self.clocks.agent[who], self.clocks.tick(line))
 
-    def bulk_write(self, granules: np.ndarray, thread: int, agent: int) -> None:
-        """A TMA load, which is known only to those who wait on the mbarrier `agent`."""
-        self._check_writable(granules, np.array([thread]))
+    def bulk_write(self, granules: np.ndarray, threads: np.ndarray, agent: int) -> None:
+        """A TMA load or an st.async, which is known only to those who wait on the mbarrier `agent`."""
+        self._check_writable(granules, threads)
         self._note_write(granules, agent, self.clocks.tick(self.line))
 
     def start_async_read(self, granules: np.ndarray, threads: np.ndarray, what: str) -> AsyncRead:
@@ -141,7 +141,7 @@ class Hazards:
         if writer >= self.clocks.first_mbarrier:
             fault = "copy not waited for"
             what = (
-                f"which the TMA copy of line {line} may still be writing. "
+                f"which the TMA copy or st.async of line {line} may still be writing. "
                 "Wait for the phase of the mbarrier that counts its bytes."
             )
         elif time >= IN_FLIGHT:

@@ -41,11 +41,11 @@ class BlockLifetimes:
                 )
                 raise Fault("block not running", own[0], what)
 
-    def copy_into(self, block: int, thread: int, line: int, agent: int) -> None:
-        """A TMA load has an agent of its own. Even its thread's own block must outlive it."""
-        if block != self.threads.block[thread]:
-            self._check_have_started(np.array([block]), np.array([thread]))
-        self._note(block, thread, line, agent)
+    def copy_into(self, block: int, threads: np.ndarray, line: int, agent: int) -> None:
+        """A TMA load or an st.async has an agent of its own, which even its own block must outlive."""
+        if len(remote := threads[self.threads.block[threads] != block]):
+            self._check_have_started(np.full(len(remote), block), remote)
+        self._note(block, threads[0], line, agent)
 
     def _note(self, blocks: Numbers, threads: Numbers, line: int, agents: Numbers) -> None:
         self.times[blocks, agents], self.visitors[blocks, agents] = self.clocks.tick(line), threads
@@ -61,7 +61,7 @@ class BlockLifetimes:
             return
         block, agent = np.argwhere(late)[0]
         what = (
-            "starts a TMA load into a block that may exit before it lands. Load only what that "
+            "starts a TMA load or an st.async into a block that may exit before it lands. Send only what that "
             "block will wait for."
             if agent >= self.clocks.first_mbarrier
             else "touches the shared memory of a block that may have exited by then. Make that "

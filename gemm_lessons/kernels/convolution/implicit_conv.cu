@@ -2,22 +2,13 @@
 // and cp.async. The filters still come by TMA, and one barrier counts both.
 #include "config.cuh"  // In, Out, BLOCK_M/N/K, STAGES
 #include "epilogue/finished_rows.cuh"
-#include "mainloop/pipeline.cuh"
+#include "mainloop/roles.cuh"
 #include "scheduler/tile_scheduler.cuh"
 #include "tile/im2col.cuh"
-#include "tile/operand_tile.cuh"
 
-constexpr int CONSUMERS = 2;
-constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP_WARPS;
-constexpr int THREADS = (1 + CONSUMERS) * WARPGROUP_SIZE;
-
-// The producer needs more than TMA's did: it keeps a window for each of its rows.
-constexpr int PRODUCER_REGISTERS = 120;
-constexpr int CONSUMER_REGISTERS = 192;
-
-// With few filters a tile cannot be wide. It is tall instead, and a consumer has two slabs of it.
-constexpr int SLABS = BLOCK_M / WGMMA_M / CONSUMERS;
-using Accumulator = float[SLABS][WGMMA_M * BLOCK_N / WARPGROUP_SIZE];
+// The producer needs more registers than TMA's did: it keeps a window for each of its rows.
+constexpr int GATHERING_REGISTERS = 120;
+constexpr int MULTIPLYING_REGISTERS = 192;
 
 // The producer's threads swizzle this themselves, as TMA would have.
 struct PixelTile : OperandTile<BLOCK_M, true> {
@@ -59,15 +50,17 @@ __device__ inline void cp_async_arrive(Mbarrier& barrier) {
                : "memory");
 }
 
-__device__ inline void produce(Shared& shared, const Im2col& a, const TensorMap& b, int N) {
+__device__ inline void produce(Shared& shared, const Im2col& a, const TensorMap& b, int N,
+ int begin, int end) {
+  const int warp = uniform(threadIdx.x / WARP_SIZE);
   State state;
   for (Scheduler tiles(a.rows, N); !tiles.done(); tiles.advance()) {
     const Tile tile = tiles.corner();
-    Gather<BLOCK_M, BLOCK_K, WARPGROUP_SIZE> gather(a, tile.row);
-    for (int k = 0; k < a.cols; k += BLOCK_K, state.advance()) {
+    Gather<BLOCK_M, BLOCK_K, WARPGROUP_SIZE> gather(a, tile.row, begin);
+    for (int k = begin; k < end; k += BLOCK_K, state.advance()) {
       Mbarrier& full = shared.full[state.stage];
       shared.pipeline().producer_acquire(state);
-      if (threadIdx.x == 0) {
+      if (warp == 0 && elect_one()) {
         mbarrier_arrive_expect(full, sizeof(shared.b[0]));
         tma_load(shared.b[state.stage].data, b, tile.col, k, full);
       }
@@ -80,11 +73,11 @@ __device__ inline void produce(Shared& shared, const Im2col& a, const TensorMap&
 }
 
 __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& epilogue, int K) {
-  const int warp = uniform(threadIdx.x / WARP_SIZE - WARPGROUP_WARPS);
+  const int warp = consumer_warp();
   const int lane = threadIdx.x % WARP_SIZE;
   const int consumer = warp / WARPGROUP_WARPS;
   State state;
-  Accumulator acc = {};
+  Accumulator acc[SLABS] = {};
   for (Scheduler tiles(out.rows, out.cols); !tiles.done(); tiles.advance()) {
     const Tile tile = tiles.corner();
     epilogue.prefetch(tile.col + lane * BLOCK_N / WARP_SIZE);
@@ -103,10 +96,11 @@ __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& 
   }
 }
 
-// b has a row for each filter, and out has a row for each pixel.
+// b has a row for each filter, and out has a row for each pixel. Each row of the grid takes a
+// split-K slice of `slice_k` elements, and has its own matrix in `out`.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     implicit_conv_kernel(Im2col a, const __grid_constant__ TensorMap b, Matrix<Out> out,
-                         Epilogue epilogue) {
+                         int slice_k, Epilogue epilogue) {
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
@@ -116,11 +110,18 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   // A stage is full when every producer thread's copies have landed, and so has b.
   shared.pipeline().set_up(CONSUMER_WARPS, WARPGROUP_SIZE + 1);
 
+  const int begin = blockIdx.y * slice_k;
+  slice_k = min(slice_k, a.cols - begin);
+  out.data += blockIdx.y * (out.rows * out.stride);
   if (threadIdx.x < WARPGROUP_SIZE) {
-    shrink_registers<PRODUCER_REGISTERS>();
-    produce(shared, a, b, out.cols);
+    if constexpr (CONSUMERS > 1) {
+      shrink_registers<GATHERING_REGISTERS>();
+    }
+    produce(shared, a, b, out.cols, begin, begin + slice_k);
   } else {
-    grow_registers<CONSUMER_REGISTERS>();
-    consume(shared, out, epilogue, a.cols);
+    if constexpr (CONSUMERS > 1) {
+      grow_registers<MULTIPLYING_REGISTERS>();
+    }
+    consume(shared, out, epilogue, slice_k);
   }
 }

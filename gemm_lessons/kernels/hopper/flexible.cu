@@ -3,8 +3,10 @@
 #include "config.cuh"  // In, Out, TRANSPOSED_A/B, and each field of Config in flexible.py
 #include "epilogue/finished_columns.cuh"
 #include "epilogue/finished_rows.cuh"
+#include "launch.cuh"  // ONE_WAVE and WHOLE_CHUNKS, which the host finds out
 #include "mainloop/roles.cuh"
-#include "scheduler/tile_scheduler.cuh"
+#include "scheduler/placement.cuh"
+#include "tile/l2_prefetch.cuh"
 
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
 constexpr CachePolicy POLICY = READ_ONCE ? CachePolicy::EVICT_FIRST : CachePolicy::NORMAL;
@@ -12,7 +14,7 @@ constexpr int IN_USE = SLABS * ACCUMULATORS;
 constexpr int SPARE = CONSUMER_REGISTERS - IN_USE - 40;  // less addresses and counters
 
 // Whether a finished tile can wait in the spare registers, and whether it must be rounded to fit.
-constexpr bool DEFERRED = DEFER && int(IN_USE * sizeof(Out) / sizeof(float)) <= SPARE;
+constexpr bool DEFERRED = DEFER && !ONE_WAVE && int(IN_USE * sizeof(Out) / sizeof(float)) <= SPARE;
 constexpr bool ROUNDED = DEFERRED && IN_USE > SPARE;
 
 // With SWAP the host passes b' and a', so that a, b, M and N below are those of out's transpose.
@@ -28,7 +30,7 @@ template <>
 struct Finished<true> : FinishedColumns<ROUNDED> {};
 
 using Shared = SharedStorage<K_MAJOR_A, K_MAJOR_B, Box, CLUSTER_M, CLUSTER_N>;
-using Scheduler = TileScheduler<GROUP, CLUSTER_M, CLUSTER_N>;
+using Scheduler = PlacedScheduler<GROUP, CLUSTER_M, CLUSTER_N, ONE_WAVE>;
 
 // TMA is slower at making up a row of zeros than at loading a real one. So a tile that overhangs
 // the last row moves up by whole warps' rows. Those warps repeat another tile's, and store nothing.
@@ -36,19 +38,9 @@ __device__ inline int moved_up(int row, int M) {
   return min(row, max(0, ceil_div(M, STORED_ROWS) * STORED_ROWS - BLOCK_M));
 }
 
-// Brings the first k-tiles as far as the L2, while the previous kernel is still ending.
-__device__ inline void prefetch_to_l2(Shared& shared, const TensorMap& a, const TensorMap& b, int M,
-                                      int N, int begin, int end) {
-  const Tile tile = Scheduler(M, N).corner();
-  for (int k = begin; k < min(end, begin + HEAD_START * BLOCK_K); k += BLOCK_K) {
-    shared.a[0].prefetch({a, Scheduler::place().col}, moved_up(tile.row, M), k);
-    shared.b[0].prefetch({b, Scheduler::place().row}, tile.col, k);
-  }
-}
-
 // Each block multicasts a slice of a along its cluster's row, and a slice of b down its column.
 __device__ inline void produce(Shared& shared, const TensorMap& a_map, const TensorMap& b_map,
-                               int M, int N, int begin, int end) {
+                               Scheduler tiles, int M, int begin, int end) {
   constexpr int COLUMN = (1 << CLUSTER_M) - 1;  // the ranks of the first column, as bits
   constexpr int ROW = ((1 << CLUSTER) - 1) / COLUMN;
   const auto [down, across] = Scheduler::place();
@@ -56,8 +48,9 @@ __device__ inline void produce(Shared& shared, const TensorMap& a_map, const Ten
   const Source<CLUSTER_M, POLICY> b = {b_map, down, uint16(COLUMN << across * CLUSTER_M)};
 
   State state;
-  for (Scheduler tiles(M, N); !tiles.done(); tiles.advance()) {
+  for (; !tiles.done(); tiles.advance()) {
     const Tile tile = tiles.corner();
+#pragma unroll 1
     for (int k = begin; k < end; k += BLOCK_K, state.advance()) {
       Mbarrier& full = shared.acquire_stage(state);
       shared.a[state.stage].load(a, moved_up(tile.row, M), k, full);
@@ -84,16 +77,16 @@ __device__ inline void multiply_stage(Shared& shared, State& state, Accumulator 
 }
 
 // A consumer warp's whole life. Each of a tile's first iterations stores a box of the tile before.
-__device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& epilogue, int M,
-                               int N, int k_tiles) {
+__device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& epilogue, Scheduler tiles, int M, int k_tiles) {
   constexpr int UNROLLED = DEFERRED ? SLABS * BOXES : 1;
   const int warp = consumer_warp();
   const int lane = threadIdx.x % WARP_SIZE;
   const int consumer = warp / WARPGROUP_WARPS;
+  __builtin_assume(!WHOLE_CHUNKS || has_whole_chunks(out));  // or the stores need a slow path
   State state;
   Finished<SWAP> finished[SLABS];
   bool waiting = false;  // whether `finished` has yet to be stored
-  for (Scheduler tiles(M, N); !tiles.done();) {
+  while (!tiles.done()) {
     const Tile tile = tiles.corner();
     epilogue.prefetch(SWAP ? tile.row + lane * BLOCK_M / WARP_SIZE
                            : tile.col + lane * BLOCK_N / WARP_SIZE);
@@ -134,11 +127,10 @@ __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& 
   }
 }
 
-// A tensor map describes its operand as it lies in memory. Each row of the grid takes a split-K
-// slice of `slice_k` elements, and has its own matrix in `out`.
+// A tensor map describes its operand as it lies in memory, and so does a Matrix. Each row of the grid takes a split-K slice of `slice_k` elements, and has its own matrix in `out`.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTER)
     flexible_kernel(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-                    Matrix<Out> out, int K, int slice_k, Epilogue epilogue) {
+                    Matrix<Out> out, int K, int slice_k, Matrix<In> a_matrix, Matrix<In> b_matrix, int head_start, const __grid_constant__ Placement placement, Epilogue epilogue) {
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
@@ -146,16 +138,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTE
   const int N = SWAP ? out.rows : out.cols;
   const int begin = blockIdx.y * slice_k;
   slice_k = min(slice_k, K - begin);
-  if (threadIdx.x == WARP_SIZE) {
+  if (threadIdx.x == 0) {
     tma_prefetch(a);
     tma_prefetch(b);
-    prefetch_to_l2(shared, a, b, M, N, begin, begin + slice_k);
+  } else if (threadIdx.x >= FIRST_PREFETCHING_WARP * WARP_SIZE) {
+    prefetch_to_l2<K_MAJOR_A>(a_matrix, begin, head_start, blockIdx.x, gridDim.x);
+    prefetch_to_l2<K_MAJOR_B>(b_matrix, begin, head_start, blockIdx.x, gridDim.x);
   }
+  const Scheduler tiles(M, N, placement);
   shared.pipeline().set_up(CONSUMER_WARPS);
 
   out.data += blockIdx.y * (out.rows * out.stride);
-  run_roles([&] { produce(shared, a, b, M, N, begin, begin + slice_k); },
+  run_roles([&] { produce(shared, a, b, tiles, M, begin, begin + slice_k); },
             [=, &shared, &epilogue] {
-              consume(shared, out, epilogue, M, N, ceil_div(slice_k, BLOCK_K));
+              consume(shared, out, epilogue, tiles, M, ceil_div(slice_k, BLOCK_K));
             });
 }

@@ -17,13 +17,17 @@ from gemm_lessons.kernels.requirements import ANY_LAYOUT
 from gemm_lessons.kernels.tensor_cores.tiles import FRAGMENT
 from gemm_lessons.kernels.tiling import check_group
 from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.models.l2 import tile_order
+from gemm_lessons.models.placement import Wave, places_by_gpc
 from gemm_lessons.models.waves import fewest_blocks
-from gemm_lessons.problems.layout import ceil_div
+from gemm_lessons.problems.layout import ceil_div, has_aligned_rows
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Plan
-from gemm_lessons.runtime.program import Program
+from gemm_lessons.runtime.program import File, Program
 
 WIDEST = {64: 256, 128: 256, 192: 192, 256: 192}  # by block_m: what the registers can hold
+CHUNK_BYTES = 16
+PLACEMENT_BYTES = 3 * 144  # as in placement.cuh
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,11 @@ class Config:
     stages: int = 4
     cluster_m: int = 2  # blocks one above the other, which share b
     cluster_n: int = 1  # blocks side by side, which share a
-    group: int = 8  # rows of clusters that are walked together
+    group: int = 8  # rows of clusters that are walked together, if there are several waves
     defer: bool = True  # whether a tile is stored during the next, where the registers allow
     layers: int = field(default=1, metadata=LAUNCH_ONLY)  # slices of K, which reduce_slices adds up
     read_once: bool = False  # whether the L2 is told that it need not keep a and b
-    head_start: int = 0  # k-tiles prefetched into the L2 before the previous kernel has ended
+    head_start: int = field(default=0, metadata=LAUNCH_ONLY)  # k-tiles prefetched into the L2
     swap: bool = False  # whether it computes b' a', to which the settings above then apply
     dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
 
@@ -76,13 +80,35 @@ class Config:
         return self.stages * stage + self.store_bytes
 
 
+def launch_header(one_wave: bool = False, whole_chunks: bool = False) -> File:
+    """What the kernel may take for granted: a block for each tile, and rows of whole vectors."""
+    facts = {"ONE_WAVE": one_wave, "WHOLE_CHUNKS": whole_chunks}
+    lines = (f"constexpr bool {name} = {str(fact).lower()};\n" for name, fact in facts.items())
+    return File("launch.cuh", "".join(lines))
+
+
+def placement(config: Config, rows: int, cols: int, clusters: int, gpu: Gpu) -> bytes:
+    """The table of placement.cuh, for a result of so many rows and columns of clusters."""
+    size = config.cluster_m * config.cluster_n
+    starts = [(index, 0, 0) for index in range(clusters)]
+    if clusters == rows * cols:
+        tile, cluster = (config.block_m, config.block_n), (config.cluster_m, config.cluster_n)
+        order = tile_order("grouped", rows, cols, Wave(tile, cluster, (rows, cols)).best_group(gpu))
+        starts = [(index, *tile) for index, tile in enumerate(order)]
+    places = places_by_gpc(gpu, size, clusters) if config.layers == 1 else range(clusters)
+    return b"".join(bytes(starts[place]) for place in places).ljust(PLACEMENT_BYTES, b"\0")
+
+
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
     m, n = problem.out.mT.shape if config.swap else problem.out.shape
     down, across = config.cluster_m, config.cluster_n
-    tiles = ceil_div(m, down * config.block_m) * ceil_div(n, across * config.block_n)
-    clusters = fewest_blocks(tiles, max(1, gpu.clusters(down * across) // config.layers))
-    blocks = clusters * down * across
-    return split_k_launches(config, problem, program, blocks, (across, down), swap=config.swap)
+    rows, cols = ceil_div(m, down * config.block_m), ceil_div(n, across * config.block_n)
+    clusters = fewest_blocks(rows * cols, max(1, gpu.clusters(down * across) // config.layers))
+    row_bytes = problem.shape.n * problem.out.itemsize
+    whole_chunks = has_aligned_rows(problem.out, CHUNK_BYTES) and row_bytes % CHUNK_BYTES == 0
+    program = program.with_headers(launch_header(clusters == rows * cols, whole_chunks))
+    grid, table = (clusters * down * across, 1), placement(config, rows, cols, clusters, gpu)
+    return split_k_launches(config, problem, program, grid, (across, down), config.swap, (table,))
 
 
 KERNEL = replace(
@@ -92,4 +118,5 @@ KERNEL = replace(
     requirements=ANY_LAYOUT,
     config=Config(),
     launches=launches,
+    writes=(*multicast.KERNEL.writes, lambda config, problem: launch_header()),
 )

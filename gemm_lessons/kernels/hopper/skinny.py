@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 
@@ -15,13 +16,14 @@ from gemm_lessons.kernels.hopper.stages import (
 )
 from gemm_lessons.kernels.kernel import source_beside
 from gemm_lessons.kernels.requirements import ANY_LAYOUT
-from gemm_lessons.kernels.scheduling.slices import WIDTH
-from gemm_lessons.kernels.tiling import count_tiles
 from gemm_lessons.models.banks import WARP_SIZE
 from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.problems.layout import ceil_div, round_up
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import Program
+
+PIECE = 8 * 16  # partial sums, which a warp sends at once
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Config:
     cluster: int = 2  # blocks that split a tile's K, and add up their results themselves
     layers: int = field(default=1, metadata=LAUNCH_ONLY)  # clusters that do; for reduce_slices
     read_once: bool = False  # whether the L2 is told that it need not keep a and b
-    head_start: int = 0  # k-tiles prefetched into the L2 before the previous kernel has ended
+    head_start: int = field(default=0, metadata=LAUNCH_ONLY)  # k-tiles prefetched into the L2
     dependent_launch: bool = field(default=True, metadata=LAUNCH_ONLY)
 
     def __post_init__(self) -> None:
@@ -52,13 +54,19 @@ class Config:
 
     def shared_bytes(self, k_major: tuple[bool, bool]) -> int:
         stages = self.stages * stage_bytes(self.block_m, self.block_n, k_major)
-        partials = self.block_m * (self.block_n + WIDTH) * torch.float32.itemsize
-        return max(stages, partials) + self.stages * 2 * MBARRIER_BYTES
+        partials = partials_bytes(self)
+        return max(stages, partials) + (self.stages * 2 + 1) * MBARRIER_BYTES
+
+
+def partials_bytes(config: Any) -> int:
+    """Of the partial sums that a block receives, in whole pieces from each block of the cluster."""
+    return round_up(config.block_m * config.block_n, config.cluster * PIECE) * torch.float32.itemsize
 
 
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:
-    blocks = count_tiles(config, problem) * config.cluster
-    return split_k_launches(config, problem, program, blocks, splits=config.cluster)
+    m, n = problem.out.shape
+    grid = ceil_div(m, config.block_m) * config.cluster, ceil_div(n, config.block_n)
+    return split_k_launches(config, problem, program, grid, splits=config.cluster)
 
 
 KERNEL = replace(

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-import torch
-
 from gemm_lessons.errors import require
 from gemm_lessons.kernels.config_header import LAUNCH_ONLY
 from gemm_lessons.kernels.epilogue import epilogue_argument
 from gemm_lessons.kernels.hopper.any_shape import MOST_STAGES
+from gemm_lessons.kernels.hopper.skinny import partials_bytes
 from gemm_lessons.kernels.hopper.stages import (
     MBARRIER_BYTES,
     SWIZZLE_BYTES,
@@ -18,7 +17,6 @@ from gemm_lessons.kernels.hopper.stages import (
     WARPGROUP_SIZE,
     WGMMA_M,
 )
-from gemm_lessons.kernels.scheduling.slices import WIDTH
 from gemm_lessons.kernels.tiling import check_group, count_tiles, matrix_argument
 from gemm_lessons.models.banks import WARP_SIZE
 from gemm_lessons.problems.layout import round_up
@@ -69,8 +67,9 @@ class SplitKConfig(ABC):
 
     def shared_bytes(self, problem: Scaled) -> int:
         stages = self.stages * round_up(self.operand_bytes(problem), STAGE_ALIGNMENT)
-        partials = self.block_m * (self.block_n + WIDTH) * torch.float32.itemsize
-        return round_up(max(stages, partials), STAGE_ALIGNMENT) + self.stages * 2 * MBARRIER_BYTES
+        partials = partials_bytes(self)
+        barriers = (self.stages * 2 + 1) * MBARRIER_BYTES
+        return round_up(max(stages, partials), STAGE_ALIGNMENT) + barriers
 
     def launch(self, problem: Scaled, program: Program, *operands: Argument) -> Launch:
         out, epilogue = matrix_argument(problem.out), epilogue_argument(problem.epilogue)

@@ -50,18 +50,18 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
   if (threadIdx.x == CONSUMER_THREADS) {
     tma_prefetch(a);
     tma_prefetch(b);
-    slice.head_start([&](int k) { tma_prefetch_box(b, slice.tile.col, k); });
+    slice.prefetch([&](int k) { tma_prefetch_box(b, slice.tile.col, k); });
   }
   shared.pipeline().set_up(CONSUMER_WARPS, 1 + ScaleLoader::ARRIVALS);
 
-  const auto produce = [&](int lane) {
+  const auto produce = [&] {
     ScaleLoader scales(scale_a, scale_b, slice.tile, slice.begin);
     State state;
     for (int k_tile = slice.begin; k_tile < slice.end; ++k_tile, state.advance()) {
       Stage& stage = shared.stages[state.stage];
       Mbarrier& full = shared.full[state.stage];
       shared.pipeline().producer_acquire(state);
-      if (lane == 0) {
+      if (elect_one()) {
         mbarrier_arrive_expect(full, sizeof(stage.a) + sizeof(stage.b));
         stage.b.load(Weights{b}, slice.tile.col, k_tile * BLOCK_K, full);
         stage.a.load(Source<>{a}, slice.tile.row, k_tile * BLOCK_K, full);

@@ -114,13 +114,16 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
     tma_prefetch(b);
     tma_prefetch(scales);
     tma_prefetch(zeros);
-    slice.head_start([&](int k) { prefetch_weights(maps, slice.tile, k); });
+    slice.prefetch([&](int k) { prefetch_weights(maps, slice.tile, k); });
   }
   shared.pipeline().set_up(CONSUMER_WARPS);
 
-  const auto produce = [&](int lane) {
+  const auto produce = [&] {
+    if (!elect_one()) {
+ return;
+}
     State state;
-    for (int k_tile = slice.begin; lane == 0 && k_tile < slice.end; ++k_tile, state.advance()) {
+    for (int k_tile = slice.begin; k_tile < slice.end; ++k_tile, state.advance()) {
       shared.pipeline().producer_acquire(state);
       load_stage(shared.stages[state.stage], maps, slice.tile, k_tile * BLOCK_K,
                  shared.full[state.stage]);

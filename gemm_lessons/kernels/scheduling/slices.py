@@ -11,7 +11,7 @@ from gemm_lessons.kernels.epilogue import epilogue_argument
 from gemm_lessons.kernels.kernel import INCLUDE
 from gemm_lessons.kernels.tiling import matrix_argument
 from gemm_lessons.problems.layout import ceil_div, round_up
-from gemm_lessons.problems.matmul import Matmul
+from gemm_lessons.problems.problem import Problem
 from gemm_lessons.runtime.plan import Launch
 from gemm_lessons.runtime.program import File, Program, included_headers
 
@@ -20,14 +20,14 @@ THREADS, WIDTH = 256, 4  # as in that file
 MOST_SHARING = 8  # threads that share the slices of one vector
 
 
-def new_slices(count: int, problem: Matmul, make: Callable[..., Tensor] = torch.empty) -> Tensor:
+def new_slices(count: int, problem: Problem, make: Callable[..., Tensor] = torch.empty) -> Tensor:
     """From torch's allocator, and so private to this call, on any stream and in any graph."""
-    m, n, _ = problem.shape
+    m, n = problem.out.shape
     return make((count, m, round_up(n, WIDTH)), dtype=torch.float32, device=problem.device)
 
 
 def reduce_slices(
-    workspace: Tensor, problem: Matmul, program: Program, dependent: bool = False
+    workspace: Tensor, problem: Problem, program: Program, dependent: bool = False
 ) -> Launch:
     """`program` lends its types and its epilogue."""
     slices, m, stride = workspace.shape

@@ -180,6 +180,37 @@ def arrive(d: Decoder) -> Run:
     return run
 
 
+@decodes("st.async")
+def store_async(d: Decoder) -> Run:
+    """Like a TMA copy's, its bytes are known only to those who wait on the barrier."""
+    d.ignore(("weak", "cluster", "shared::cluster"))
+    d.need("mbarrier::complete_tx::bytes")
+    vector, kind = d.take("v2", "v4"), d.type()
+    size = kind.size * (int(vector[1]) if vector else 1)
+    d.touch(memory.CLUSTER, size)
+    address, read, barrier_address = d.address(0), d.vector_source(1, kind.size), d.address(2)
+
+    def run(lanes: Lanes) -> None:
+        wave, rows = lanes.wave, read(lanes)
+        wave.memory.check_alignment(address(lanes), size, lanes.who)
+        places = wave.memory.shared_offsets(address(lanes), size, lanes.who, remote=True)
+        counters = wave.memory.shared_offsets(
+            barrier_address(lanes), MBARRIER_BYTES, lanes.who, remote=True
+        )
+        for barrier, chosen in _each(lanes, counters):
+            threads, own = lanes.index[chosen], places[chosen]
+            if wave.threads.cluster_size == 1 or any(own // wave.memory.block_stride != barrier.block):
+                what = "uses st.async, which needs a cluster of several blocks, and an mbarrier in the block that it writes."
+                raise Fault("undefined behaviour", threads[0], what)
+            agent = barrier.agent(threads[0])
+            wave.memory.lifetimes.copy_into(barrier.block, threads, wave.hazards.line, agent)
+            wave.hazards.bulk_write(wave.hazards.granules(own, size), threads, agent)
+            wave.memory.write(memory.Place(memory.SHARED, wave.memory.shared, own, threads, chosen), rows[chosen])
+            barrier.receive(threads[0], size * len(threads))
+
+    return run
+
+
 @decodes("cp.async.mbarrier.arrive")
 def arrive_after_copies(d: Decoder) -> Run:
     """The thread's copies land, whether committed or not, and then it arrives.

@@ -72,8 +72,8 @@ def _load(d: Decoder, pieces: Spans, barrier_position: int, from_shared: bool) -
                 chunks = _read_shared(span, barrier) if loaded is None else loaded
                 granules = wave.hazards.granules(places, CHUNK_BYTES)
                 agent, block = barrier.agent(thread), int(places[0]) // wave.memory.block_stride
-                wave.memory.lifetimes.copy_into(block, thread, wave.hazards.line, agent)
-                wave.hazards.bulk_write(granules, thread, agent)
+                wave.memory.lifetimes.copy_into(block, one.index, wave.hazards.line, agent)
+                wave.hazards.bulk_write(granules, one.index, agent)
                 wave.memory.shared.write(places, chunks)
                 barrier.receive(thread, span.size)
             one.note("TMA load", span.name, span.size)
@@ -101,7 +101,7 @@ def _read_shared(span: Span, barrier: Mbarrier) -> np.ndarray:
         wave.hazards.start_async_read(granules, threads, "TMA copy"), agent
     )
     own = int(wave.threads.block[threads[0]])
-    wave.memory.lifetimes.copy_into(own, threads.item(), wave.hazards.line, agent)
+    wave.memory.lifetimes.copy_into(own, threads, wave.hazards.line, agent)
     return wave.memory.shared.read(places, CHUNK_BYTES)
 
 

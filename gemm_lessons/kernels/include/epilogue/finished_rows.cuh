@@ -10,18 +10,31 @@ constexpr int BOX_N = SWIZZLE_BYTES / sizeof(Out);
 constexpr int BOXES = ceil_div(BLOCK_N, BOX_N);
 using Box = Out[FRAGMENT][BOX_N];  // swizzled
 
+constexpr int OUT_CHUNK = CHUNK_BYTES / sizeof(Out);
+
+__device__ inline bool has_whole_chunks(Matrix<Out> out) {
+  return out.aligned<OUT_CHUNK>() && out.cols % OUT_CHUNK == 0;
+}
+
 // The warp copies the first `width` columns of a box to `out`, whose rows may start anywhere.
 __device__ inline void copy_out(Box& box, Matrix<Out> out, Tile corner, int width, int lane) {
-  constexpr int CHUNK = CHUNK_BYTES / sizeof(Out);
-  constexpr int ACROSS = BOX_N / CHUNK;
-  if (out.aligned<CHUNK>() && out.cols % CHUNK == 0) {
-    const int col = lane % ACROSS * CHUNK;
+  constexpr int ACROSS = BOX_N / OUT_CHUNK;
+  constexpr int DOWN = WARP_SIZE / ACROSS;
+  if (has_whole_chunks(out)) {
+    const int row = lane / ACROSS;
+    const int col = lane % ACROSS * OUT_CHUNK;
+    if (col < width && out.holds(corner.row + row, corner.col + col)) {
+      uint4 chunks[FRAGMENT / DOWN];  // all are loaded first, so that no store waits for its own
 #pragma unroll
-    for (int pass = 0; pass < FRAGMENT * ACROSS / WARP_SIZE; ++pass) {
-      const int row = (pass * WARP_SIZE + lane) / ACROSS;
-      if (col < width && out.holds(corner.row + row, corner.col + col)) {
-        const uint4 chunk = *reinterpret_cast<uint4*>(swizzled(box, row, col));
-        *reinterpret_cast<uint4*>(out.at(corner.row + row, corner.col + col)) = chunk;
+      for (int pass = 0; pass < FRAGMENT / DOWN; ++pass) {
+        chunks[pass] = *reinterpret_cast<uint4*>(swizzled(box, row + pass * DOWN, col));
+      }
+      Out* to = out.at(corner.row + row, corner.col + col);
+#pragma unroll
+      for (int pass = 0; pass < FRAGMENT / DOWN; ++pass, to += DOWN * out.stride) {
+        if (corner.row + row + pass * DOWN < out.rows) {
+          *reinterpret_cast<uint4*>(to) = chunks[pass];
+        }
       }
     }
   } else {  // neighbouring lanes take neighbouring elements, so that they still fill sectors

@@ -18,80 +18,78 @@ using Accumulator = float[ACCUMULATORS];
 
 using Weights = Source<1, READ_ONCE ? CachePolicy::EVICT_FIRST : CachePolicy::NORMAL>;
 
-// A block's results for its slice of K, which the whole cluster reads.
+constexpr int WIDTH = 4;  // floats in a vector. A piece has one from each lane of a warp.
+constexpr int PIECES = ACCUMULATORS / WIDTH;  // of each warp
+
+// Gives `value` to the lane whose number differs in `bit`, and returns what that lane gave.
+__device__ inline float exchange(float value, int bit) {
+  return __shfl_xor_sync(ALL_LANES, value, bit);
+}
+
+// The accumulators' rows are out's columns, so a lane has two rows of two columns that lie 8 apart.
+// These tiles can be tall, so it is worth trading values until it has four neighbours in one row.
+__device__ inline void store_piece(const float* x, uint32 piece, int lane, Matrix<Out> out,
+                                   const Epilogue& epilogue, Tile tile) {
+  const bool lower = lane & 4;  // which row it keeps
+  const bool right = lane & 8;  // and which half of the columns
+  float pairs[2][2];
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    const float theirs = exchange(lower ? x[2 * half] : x[2 * half + 1], 4);
+    pairs[half][0] = lower ? theirs : x[2 * half];
+    pairs[half][1] = lower ? x[2 * half + 1] : theirs;
+  }
+  float four[WIDTH];
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    const float theirs = exchange(right ? pairs[0][i] : pairs[1][i], 8);
+    four[i] = right ? theirs : pairs[0][i];
+    four[i + 2] = right ? pairs[1][i] : theirs;
+  }
+  const int row = tile.row + piece % PIECES * 8 + fragment_col(lane, lower);
+  const int col = tile.col + piece / PIECES * FRAGMENT + right * 8 + lane / 16 * WIDTH;
+  out.store(row, col, epilogue.vector<WIDTH>(four, row, col));
+}
+
+// The pieces that were dealt to this block, as each block of the cluster has computed them.
 struct Partials {
-  static constexpr int WIDTH = 4;  // floats in a vector
-  static constexpr int ACROSS = BLOCK_N / WIDTH;
-  static constexpr int PASSES = ceil_div(BLOCK_M * ACROSS, CLUSTER* CONSUMER_THREADS);
-  using Total = Vector<float, WIDTH>;  // a consumer thread finishes one vector in each pass
+  float4 data[CLUSTER][ceil_div(CONSUMER_WARPS * PIECES, CLUSTER)][WARP_SIZE];
 
-  float data[BLOCK_M][BLOCK_N + WIDTH];  // padded against conflicts
-
-  __device__ static Tile vector_at(int pass) {
-    const int index = (pass * CLUSTER + cluster_rank()) * CONSUMER_THREADS + threadIdx.x;
-    return {index / ACROSS, index % ACROSS * WIDTH};
+  __device__ static int expected_bytes() {
+    const int share = ceil_div(CONSUMER_WARPS * PIECES - cluster_rank(), CLUSTER);
+    return (CLUSTER - 1) * share * WARP_SIZE * sizeof(float4);
   }
 
-  // The accumulators' rows are out's columns. This turns the tile the right way round.
-  __device__ void publish(const Accumulator& acc, int warp, int lane) {
+  __device__ void send(const Accumulator& acc, Mbarrier& gathered, int warp, int lane) {
 #pragma unroll
-    for (int i = 0; i < ACCUMULATORS; ++i) {
-      data[fragment_col(lane, i)][warp * FRAGMENT + fragment_row(lane, i)] = acc[i];
-    }
-    if constexpr (CLUSTER > 1) {
-      fence_shared_for_cluster();
-    }
-  }
-
-  __device__ Total total(int pass) const {
-    const auto [row, col] = vector_at(pass);
-    const float* own = &data[min(row, BLOCK_M - 1)][col];
-    Total sum = {};
-#pragma unroll
-    for (int rank = 0; rank < CLUSTER; ++rank) {  // in the order of K, so the bits never vary
-      const float4 part =
-          CLUSTER > 1 ? load_from_block(own, rank) : *reinterpret_cast<const float4*>(own);
-      sum.values[0] += part.x;
-      sum.values[1] += part.y;
-      sum.values[2] += part.z;
-      sum.values[3] += part.w;
-    }
-    return sum;
-  }
-
-  __device__ static void store(int pass, Total total, Matrix<Out> out, const Epilogue& epilogue,
-                               Tile tile) {
-    const auto [row, col] = vector_at(pass);
-    if (row < BLOCK_M) {
-      const Tile at = {tile.row + row, tile.col + col};
-      out.store(at.row, at.col, epilogue.vector<WIDTH>(total.values, at.row, at.col));
-    }
-  }
-
-  // Every thread of the block calls this, once the consumers have published.
-  __device__ void finish(Matrix<Out> out, const Epilogue& epilogue, Tile tile,
-                         bool is_consumer) const {
-    if constexpr (CLUSTER == 1) {
-      __syncthreads();
-#pragma unroll 4
-      for (int pass = 0; is_consumer && pass < PASSES; ++pass) {
-        store(pass, total(pass), out, epilogue, tile);
+    for (int i = 0; i < ACCUMULATORS; i += WIDTH) {
+      const uint32 piece = warp * PIECES + i / WIDTH;
+      const float4 part = {acc[i], acc[i + 1], acc[i + 2], acc[i + 3]};
+      float4& place = data[cluster_rank()][piece / CLUSTER][lane];
+      if (piece % CLUSTER == cluster_rank()) {
+        place = part;
+      } else {
+        store_in_block(place, part, gathered, piece % CLUSTER);
       }
-    } else {
-      cluster_sync();
-      Total totals[PASSES];
+    }
+  }
+
+  __device__ void add_up(int warp, int lane, Matrix<Out> out, const Epilogue& epilogue, Tile tile) const {
+    const int first = ceil_div(warp * PIECES - cluster_rank(), CLUSTER);
 #pragma unroll
-      for (int pass = 0; is_consumer && pass < PASSES; ++pass) {
-        totals[pass] = total(pass);
-      }
-      // A release is slow, so the idle producer warp does it for the block while the others store.
-      __syncthreads();
-      is_consumer ? cluster_arrive_relaxed() : cluster_arrive();
+    for (int i = 0; i < ceil_div(PIECES, CLUSTER); ++i) {
+      if (const int piece = (first + i) * CLUSTER + cluster_rank(); piece < (warp + 1) * PIECES) {
+        float totals[WIDTH] = {};
 #pragma unroll
-      for (int pass = 0; is_consumer && pass < PASSES; ++pass) {
-        store(pass, totals[pass], out, epilogue, tile);
+        for (int rank = 0; rank < CLUSTER; ++rank) {  // in the order of K, so the bits never vary
+          const float4 part = data[rank][first + i][lane];
+          totals[0] += part.x;
+          totals[1] += part.y;
+          totals[2] += part.z;
+          totals[3] += part.w;
+        }
+        store_piece(totals, piece, lane, out, epilogue, tile);
       }
-      cluster_wait();  // no block exits while another still reads its partials
     }
   }
 };
@@ -104,6 +102,7 @@ struct SplitKStorage {
   };
   Mbarrier full[STAGES];
   Mbarrier empty[STAGES];
+  Mbarrier gathered;  // the other blocks' partials have landed
 
   __device__ Pipeline<> pipeline() { return {full, empty}; }
 };
@@ -123,16 +122,16 @@ struct Slice {
     end = min(begin + ceil_div(k_tiles, CLUSTER), k_tiles);
   }
 
-  // Calls `prefetch(k)` for the first few k-tiles. It need not wait for the previous kernel.
+  // Calls `prefetch_k_tile(k)` for the first few k-tiles. It need not wait for the previous kernel.
   template <typename Prefetch>
-  __device__ void head_start(Prefetch prefetch) const {
+  __device__ void prefetch(Prefetch prefetch_k_tile) const {
     for (int k_tile = begin; k_tile < min(begin + HEAD_START, end); ++k_tile) {
-      prefetch(k_tile * BLOCK_K);
+      prefetch_k_tile(k_tile * BLOCK_K);
     }
   }
 };
 
-// The producer warp runs `produce(lane)`, and each consumer warp runs `multiply(acc, warp, lane)`.
+// The producer warp runs `produce()`, and each consumer warp runs `multiply(acc, warp, lane)`.
 template <typename Stage, typename Produce, typename Multiply>
 __device__ inline void split_k_gemm(SplitKStorage<Stage>& shared, Matrix<Out> out,
                                     const Epilogue& epilogue, Tile tile, Produce produce,
@@ -143,13 +142,25 @@ __device__ inline void split_k_gemm(SplitKStorage<Stage>& shared, Matrix<Out> ou
 
   Accumulator acc = {};
   if (is_consumer) {
+    if (CLUSTER > 1 && threadIdx.x == 0) {
+      mbarrier_init(shared.gathered, 1);
+      mbarrier_arrive_expect(shared.gathered, Partials::expected_bytes());
+    }
     multiply(acc, warp, lane);
   } else {
-    produce(lane);
+    produce();
   }
-  __syncthreads();  // the stages may be reused
-  if (is_consumer) {
-    shared.partials.publish(acc, warp, lane);
+  if constexpr (CLUSTER > 1) {
+    cluster_sync_shared();  // every block's stages may be reused
+    if (is_consumer) {
+      shared.partials.send(acc, shared.gathered, warp, lane);
+      mbarrier_wait(shared.gathered, 0);
+      shared.partials.add_up(warp, lane, out, epilogue, tile);
+    }
+  } else if (is_consumer) {
+#pragma unroll
+    for (int i = 0; i < ACCUMULATORS; i += WIDTH) {
+      store_piece(&acc[i], warp * PIECES + i / WIDTH, lane, out, epilogue, tile);
+    }
   }
-  shared.partials.finish(out, epilogue, tile, is_consumer);
 }

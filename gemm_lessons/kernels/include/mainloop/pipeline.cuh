@@ -6,6 +6,7 @@
 #include "instruction.cuh"  // wgmma, for this tile's width
 #include "ptx/cluster.cuh"
 #include "ptx/dependent_launch.cuh"
+#include "ptx/elect.cuh"
 #include "ptx/mbarrier.cuh"
 
 constexpr int STEP_K = 2 * CHUNK_BYTES / sizeof(In);  // the elements along K of one WGMMA
@@ -21,9 +22,13 @@ struct Pipeline {
 
   // Every thread calls this first. Only after it may global memory be read.
   __device__ void set_up(int consumer_warps, int producer_arrivals = 1) {
-    if (threadIdx.x < STAGES) {
-      mbarrier_init(full[threadIdx.x], producer_arrivals);
-      mbarrier_init(empty[threadIdx.x], BLOCKS * consumer_warps);
+    const int warp = uniform(threadIdx.x / WARP_SIZE);
+    if (warp < 2 && elect_one()) {
+      Mbarrier* barriers = warp == 0 ? full : empty;
+#pragma unroll
+      for (int stage = 0; stage < STAGES; ++stage) {
+        mbarrier_init(barriers[stage], warp == 0 ? producer_arrivals : BLOCKS * consumer_warps);
+      }
       fence_mbarrier_init();
     }
     BLOCKS > 1 ? cluster_sync() : __syncthreads();

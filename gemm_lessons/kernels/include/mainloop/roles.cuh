@@ -68,13 +68,14 @@ struct Idle {
 // that TMA cannot has the producer's second warp run `assist`.
 template <typename Produce, typename Consume, typename Assist = Idle>
 __device__ inline void run_roles(Produce produce, Consume consume, Assist assist = {}) {
-  if (threadIdx.x < WARPGROUP_SIZE) {
+  const int warp = uniform(threadIdx.x / WARP_SIZE);
+  if (warp < WARPGROUP_WARPS) {
     if constexpr (CONSUMERS > 1) {
       shrink_registers<PRODUCER_REGISTERS>();
     }
-    if (threadIdx.x == 0) {
+    if (warp == 0 && elect_one()) {
       produce();
-    } else if (threadIdx.x / WARP_SIZE == 1) {
+    } else if (warp == 1) {
       assist();
     }
   } else {

@@ -43,6 +43,11 @@ __device__ inline void fence_shared_for_cluster() {
   asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
 }
 
+__device__ inline void cluster_sync_shared() {
+  fence_shared_for_cluster();
+  cluster_sync();
+}
+
 // Reads the four floats that have the same place as these in block `rank`'s shared memory.
 __device__ inline float4 load_from_block(const float* own, int rank) {
   float4 x;

@@ -40,6 +40,17 @@ __device__ inline void mbarrier_arrive_at(Mbarrier& barrier, int rank) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(remote) : "memory");
 }
 
+// Stores four floats at the same place in block `rank` of a cluster of several, and counts their
+// bytes on that block's barrier when they have landed. The thread does not wait.
+__device__ inline void store_in_block(float4& place, float4 x, Mbarrier& barrier, int rank) {
+  asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32"
+               " [%0], {%1, %2, %3, %4}, [%5];"
+               :
+               : "r"(address_in_block(&place, rank)), "f"(x.x), "f"(x.y), "f"(x.z), "f"(x.w),
+                 "r"(address_in_block(&barrier, rank))
+               : "memory");
+}
+
 // Waits until the phase with this parity (0 or 1) has completed. A new barrier is in phase 0 and
 // counts the phase before it as complete, so a first wait for parity 1 passes at once.
 __device__ inline void mbarrier_wait(Mbarrier& barrier, int parity) {

@@ -78,7 +78,7 @@ struct Gather {
   Window windows[Share::PASSES];
   Tap tap;
 
-  __device__ Gather(const Im2col& a, int top) : tap(a.after({}, Share::col())) {
+  __device__ Gather(const Im2col& a, int top, int k = 0) : tap(a.after({}, k + Share::col())) {
 #pragma unroll
     for (int pass = 0; pass < Share::PASSES; ++pass) {
       windows[pass] = a.window(top + Share::row(pass));

@@ -22,10 +22,6 @@ struct OperandTile<SIDE, true, SHARERS> {
     source.load(data[row], first + row, k, full);
   }
 
-  __device__ static void prefetch(const Source<SHARERS>& source, int first, int k) {
-    source.prefetch(first + source.slice * (SIDE / SHARERS), k);
-  }
-
   // Moving along K only adds to the descriptor's lowest field, its start.
   __device__ uint64 descriptor(int first, int k) const {
     return wgmma_descriptor(data[first]) + k * sizeof(In) / CHUNK_BYTES;
@@ -47,13 +43,6 @@ struct OperandTile<SIDE, false, SHARERS> {
 #pragma unroll
     for (int box = 0; box < BOXES; ++box) {
       source.load(data[box][row], k + row, first + box * WIDTH, full);
-    }
-  }
-
-  __device__ static void prefetch(const Source<SHARERS>& source, int first, int k) {
-#pragma unroll
-    for (int box = 0; box < BOXES; ++box) {
-      source.prefetch(k + source.slice * (BLOCK_K / SHARERS), first + box * WIDTH);
     }
   }
 

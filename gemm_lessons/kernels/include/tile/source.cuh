@@ -22,6 +22,4 @@ struct Source {
       tma_load(box, map, row, col, barrier);
     }
   }
-
-  __device__ void prefetch(int row, int col) const { tma_prefetch_box(map, row, col); }
 };
