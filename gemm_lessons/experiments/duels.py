@@ -1,21 +1,26 @@
 """`duel`: `matmul` against torch, where more is timed than one kernel."""
 
+import copy
 import gc
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple, Self
 
 import pandas as pd
 import torch
+from torch import nn
 
 from gemm_lessons.backends import timer
 from gemm_lessons.errors import unknown
+from gemm_lessons.experiments import llama
 from gemm_lessons.experiments.transformer import Linear, Transformer, our_linear, torch_linear
 from gemm_lessons.measure.benchmark import Race, significant
 from gemm_lessons.measure.remarks import condensed, provenance
+from gemm_lessons.measure.suites import MODELS, Decoder
 from gemm_lessons.ops.matmul import matmul
+from gemm_lessons.ops.patch import patch
 from gemm_lessons.problems.shape import Shape
 from gemm_lessons.recordings.job import Origin
 from gemm_lessons.recordings.store import Samples
@@ -24,6 +29,9 @@ from gemm_lessons.verify.subject import Subject
 
 DTYPE = torch.bfloat16
 WIDTH, DEPTH = 1024, 4  # 100 MB of weights, which do not stay in the L2
+LLAMAS = {"1B": "Llama 3.2 1B", "8B": "Llama 3 8B"}
+LLAMA_TOKENS = (1, 24, 200, 777, 2048)
+LLAMA_DEPTH = 3
 HOST_CALLS = 200  # too few to fill the driver's queue, so the host never waits for the GPU
 
 Pair = list[timer.Samples]  # ours, then torch's
@@ -65,6 +73,21 @@ def _model(shape: Shape, training: bool) -> Pair:
     return timer.burst([timer.Replay.of(partial(step, f)) for f in (our_linear, torch_linear)])
 
 
+@torch.no_grad()
+def _llama(shape: Shape, sizes: Decoder) -> Pair:
+    with torch.device("cuda"):
+        layers = nn.ModuleList(llama.Layer(sizes) for _ in range(LLAMA_DEPTH)).to(DTYPE)
+        x = torch.randn((shape.m, sizes.width), dtype=DTYPE)
+        angles = torch.randn((shape.m, sizes.head_width), dtype=DTYPE)
+    cos, sin = angles.cos(), angles.sin()
+
+    def step(model: nn.ModuleList, _: int) -> None:
+        reduce(lambda hidden, layer: layer(hidden, cos, sin), model, x)
+
+    models = patch(copy.deepcopy(layers)), layers
+    return timer.burst([timer.Replay.of(partial(step, model)) for model in models])
+
+
 class Event(NamedTuple):
     what: str
     shape: Shape  # of its largest GEMM, whose kernel stands for the rest in the fingerprint
@@ -76,12 +99,23 @@ def _model_event(what: str, tokens: int, training: bool = False) -> Event:
     return Event(f"{what}, {tokens:,} tokens", shape, partial(_model, training=training))
 
 
-EVENTS = {
+def _llama_event(name: str, tokens: int) -> Event:
+    sizes, what = MODELS[name], f"{name}, {tokens:,} token{'s' * (tokens > 1)}"
+    return Event(what, Shape(tokens, sizes.mlp_width, sizes.width), partial(_llama, sizes=sizes))
+
+
+USUAL = {
     "host": Event("the host's time for one call", Shape(256, 256, 256), _host),
     "decode": _model_event("transformer forward", 16),
     "prefill": _model_event("transformer forward", 4096),
     "training": _model_event("transformer forward and backward", 4096, training=True),
 }
+LLAMA = {
+    f"llama-{size}-{tokens}": _llama_event(name, tokens)
+    for size, name in LLAMAS.items()
+    for tokens in LLAMA_TOKENS
+}
+EVENTS = USUAL | LLAMA
 
 
 @dataclass(frozen=True)
@@ -89,8 +123,8 @@ class DuelJob(KernelJob):
     KIND = "duel"
     METHOD = (
         f"Host: the wall clock around {HOST_CALLS} warm calls on the same inputs, without waiting "
-        f"for the GPU. A model, of width {WIDTH} and depth {DEPTH}: the burst method, on one set "
-        "of inputs."
+        f"for the GPU. A model, of width {WIDTH} and depth {DEPTH}, or {LLAMA_DEPTH} layers of a "
+        "Llama: the burst method, on one set of inputs."
     )
     SAMPLES = ("seconds", "cublas_seconds")
 
@@ -99,7 +133,7 @@ class DuelJob(KernelJob):
     @classmethod
     def of(cls, event: str) -> Self:
         if event not in EVENTS:
-            raise unknown("duel", event, EVENTS)
+            raise unknown("duel", event, [*USUAL, "llama"])
         return cls(Subject.of(matmul, DTYPE), EVENTS[event].shape, event)
 
     def __str__(self) -> str:
@@ -143,8 +177,11 @@ class Duel:
 def duel(*events: str) -> Duel:
     """Time "host", "decode", "prefill" or "training" with `matmul` and with torch; by default, all.
 
-    The last three run a `Transformer` that is 1,024 wide and 4 deep, inside a CUDA graph.
+    The last three run a `Transformer` that is 1,024 wide and 4 deep, inside a CUDA graph. "llama"
+    is run only if it is named. It patches three layers of Llama models of two sizes, and times them
+    on 1 to 2,048 tokens.
     """
-    found, missing = obtain_some([DuelJob.of(event) for event in dict.fromkeys(events or EVENTS)])
+    names = (name for event in events or USUAL for name in (LLAMA if event == "llama" else [event]))
+    found, missing = obtain_some(list(map(DuelJob.of, dict.fromkeys(names))))
     races = {job.event: Race.of(result.samples) for job, result in found}
     return Duel(races, {job.event: result.origin for job, result in found}, missing)

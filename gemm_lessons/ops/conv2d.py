@@ -1,5 +1,6 @@
 """`conv2d`: a convolution, computed as a GEMM whose first matrix is never stored."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from torch import Tensor
@@ -11,11 +12,18 @@ from gemm_lessons.dispatch.operation import Operation
 from gemm_lessons.kernels.convolution.implicit_conv import TILES
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import kernel
-from gemm_lessons.kernels.tiling import count_tiles
+from gemm_lessons.models.cost import BLOCK_K, TileConfig, cost
 from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.ops.tile_configs import FEWEST_K_TILES
 from gemm_lessons.problems.convolution import Convolution, PairLike, geometry
+from gemm_lessons.problems.layout import ceil_div
+from gemm_lessons.problems.shape import Shape
 
 KERNELS = kernel("implicit_conv"), kernel("implicit_conv_mma")
+MOST_STAGES = 8
+GATHERED_ROWS = (
+    700  # of a k-tile, that add a microsecond to the cost model's time. Fitted to an H100.
+)
 
 
 def conv2d(
@@ -37,20 +45,35 @@ def conv2d(
 
 def _choose(problem: Convolution, gpu: Gpu) -> Choice:
     chosen, obstacles = first_that_runs(KERNELS, problem.dtype, gpu)
-    if obstacles:
+    if obstacles or problem.out.numel() == 0:
         return Choice(problem, chosen, obstacles)
-    tiled = {(m, n): chosen.configure(block_m=m, block_n=n) for m, n in TILES}
-    return Choice(problem, _fitting(tiled, problem, gpu), rivals=tuple(tiled.values()))
+    tilings = sorted(
+        _tilings(problem.shape, gpu), key=lambda x: _microseconds(x, problem.shape, gpu)
+    )
+    rivals = tuple(_configured(chosen, each, gpu) for each in tilings)
+    return Choice(problem, rivals[0], rivals=rivals)
 
 
-def _fitting(tiled: dict[tuple[int, int], Kernel], problem: Convolution, gpu: Gpu) -> Kernel:
-    """The largest tile that is not mostly empty, and that leaves no SM without one."""
-    filters = problem.shape.n
-    if filters % 256 == 0 and count_tiles(tiled[128, 256].config, problem) >= gpu.sms // 2:
-        return tiled[128, 256]
-    width = 64 if filters <= 64 else 128
-    short, tall = tiled[128, width], tiled[256, width]
-    return tall if count_tiles(short.config, problem) > gpu.sms else short
+def _tilings(shape: Shape, gpu: Gpu) -> Iterator[TileConfig]:
+    """Each tile whole, and with K split so as to fill the GPU, or half of it."""
+    k_tiles = ceil_div(shape.k, BLOCK_K)
+    for height, width in TILES:
+        tiling = TileConfig(height, width)
+        most = min(gpu.sms // tiling.clusters(shape), k_tiles // FEWEST_K_TILES)
+        for slices in sorted({1, max(1, most // 2), max(1, most)}):
+            yield tiling._replace(layers=slices)
+
+
+def _microseconds(tiling: TileConfig, shape: Shape, gpu: Gpu) -> float:
+    rows = tiling.waves(shape, gpu) * tiling.k_tiles(shape) * tiling.tile_m
+    return cost(tiling, shape, gpu, placed=False).total + rows / GATHERED_ROWS
+
+
+def _configured(kernel: Kernel, tiling: TileConfig, gpu: Gpu) -> Kernel:
+    """With as many stages as fit."""
+    kernel = kernel.configure(block_m=tiling.tile_m, block_n=tiling.tile_n, layers=tiling.layers)
+    deepest_first = (kernel.configure(stages=stages) for stages in range(MOST_STAGES, 1, -1))
+    return next(x for x in deepest_first if x.config.shared_bytes <= gpu.shared_per_block)
 
 
 def _result(x: Tensor, weight: Tensor, bias: Tensor | None, **steps: Any) -> Tensor:

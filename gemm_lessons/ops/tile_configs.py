@@ -5,18 +5,26 @@ from dataclasses import replace
 from itertools import product
 
 from gemm_lessons.kernels.hopper import flexible, skinny
-from gemm_lessons.kernels.hopper.stages import BLOCK_K, MBARRIER_BYTES, WGMMA_M, stage_bytes
+from gemm_lessons.kernels.hopper.stages import (
+    BLOCK_K,
+    MBARRIER_BYTES,
+    SWIZZLE_ROWS,
+    WGMMA_M,
+    stage_bytes,
+)
 from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.models.cost import Cost, TileConfig, cost
 from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import Shape
 
-# Each config is a compilation, so these are no finer than they need to be. They are the sides of a
-# tile along WGMMA's rows, each with its sides along WGMMA's width.
-PLAIN_TILES = {64: range(48, 257, 16), 128: range(48, 257, 16), 192: range(96, 193, 16)}
-SWAPPED_TILES = {64: range(24, 193, 8), 128: range(16, 257, 8), 192: range(16, 193, 8), 256: range(16, 193, 8)}
-CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2), (1, 4))
+# Each config is a compilation, so these are no finer than they need to be. For `flexible`, plain and
+# swapped, they are a tile's sides along WGMMA's rows, each with its sides along WGMMA's width.
+TILES = {
+    False: {64: range(48, 257, 16), 128: range(48, 257, 16), 192: range(96, 193, 16)},
+    True: {rows: range(16, widest + 1, 8) for rows, widest in flexible.WIDEST.items()},
+}
+CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2), (1, 4))  # along those two
 SKINNY_TILES = tuple(product((8, 16, 32, 48, 64, 96, 128), (64, 128)))
 SPLITS = (1, 2, 3, 4, 8)
 
@@ -43,15 +51,20 @@ def tile_configs(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig
 
 
 def _flexible(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig]:
-    for swapped, tiles in ((False, PLAIN_TILES), (True, SWAPPED_TILES)):
-        if not swapped and shape.m <= WGMMA_M // 2:
-            continue
-        for (rows, widths), (tall, wide) in product(tiles.items(), CLUSTERS):
-            # What lies along the width comes in whole boxes, or in slices of whole swizzles.
-            step = 8 * tall if k_major[not swapped] else BLOCK_K
-            for width in (width for width in widths if width % step == 0):
-                sides = (width, rows, True, wide, tall) if swapped else (rows, width, False, tall, wide)
+    for swapped in (False, True) if shape.m > WGMMA_M // 2 else (True,):
+        side = shape.m if swapped else shape.n  # that lies along WGMMA's width
+        for (rows, widths), (tall, wide) in product(TILES[swapped].items(), CLUSTERS):
+            # That operand comes in slices of whole swizzles, or else in whole boxes.
+            step = SWIZZLE_ROWS * tall if k_major[not swapped] else BLOCK_K
+            fewest = side + 1  # columns of clusters: a wider tile is of use only if it saves one
+            for width in widths:
+                if width % step or (cols := ceil_div(side, wide * width)) >= fewest:
+                    continue
+                sides = (
+                    (width, rows, True, wide, tall) if swapped else (rows, width, False, tall, wide)
+                )
                 if _is_useful(tiling := TileConfig(*sides), shape, gpu):
+                    fewest = cols
                     yield tiling
 
 

@@ -1,5 +1,7 @@
 """Each kind of bug is caught at its own line."""
 
+import re
+
 import pytest
 import torch
 from helpers import exact, one_in, operands, slow_if
@@ -344,9 +346,44 @@ def test_a_block_may_not_be_visited_before_it_has_started():
 
 
 def test_a_relaxed_barrier_does_not_keep_a_block_alive_for_its_readers():
-    kernel = gl.kernel("skinny").edit("cluster_arrive();", "cluster_arrive_relaxed();")
-    kernel = marked(kernel, "*reinterpret_cast<const float4*>(own);")
-    assert_caught(kernel, "block not running", r"cluster_sync\(\) will not do", (8, 8, 256))
+    kernel = with_body(
+        "shared[me] = 1;",
+        'asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");',
+        "uint32 remote, own = shared_address(tile + me);",
+        'asm("mapa.shared::cluster.u32 %0, %1, 0;" : "=r"(remote) : "r"(own));',
+        'asm volatile("ld.shared::cluster.f32 %0, [%1];" : "=f"(sum) : "r"(remote)); // here',
+        'asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");',
+    ).edit("__global__ void", "__global__ void __cluster_dims__(2)")
+    assert_caught(kernel, "block not running", r"cluster_sync\(\) will not do", (8, 16, 8))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "said"),
+    [
+        ("mbarrier_wait(shared.gathered, 0);", "", "copy not waited for|uninitialized", "reads"),
+        ("cluster_sync_shared();", "cluster_sync();", "race", "may not have initialized"),
+        ("cluster_sync_shared();", "__syncthreads();", "race|uninitialized", "mbarrier"),
+        ("return (CLUSTER - 1) * share", "return CLUSTER * share", "deadlock", "phase"),
+    ],
+)
+def test_st_async_needs_its_barriers(old, new, kind, said):
+    kernel = gl.kernel("skinny").edit(old, new)
+    with pytest.raises(gl.KernelFault, match=said) as fault:
+        kernel(*operands(kernel, (8, 8, 256), "cpu"))
+    assert re.match(kind, fault.value.kind)
+
+
+@pytest.mark.parametrize(("cluster", "said"), [(1, "more than one block"), (2, "not in the block")])
+def test_st_async_is_undefined_without_a_cluster_or_with_another_blocks_barrier(cluster, said):
+    kernel = with_body(
+        *MBARRIER,
+        'asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");',
+        "uint32 remote, own = shared_address(tile + me);",
+        'asm("mapa.shared::cluster.u32 %0, %1, 0;" : "=r"(remote) : "r"(own));',
+        'if (blockIdx.x) asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.b32'
+        ' [%0], 0, [%1];" :: "r"(remote), "r"(at)); // here',
+    ).edit("__global__ void", f"__global__ void __cluster_dims__({cluster})")
+    assert_caught(kernel, "undefined behaviour", said, (8, 16, 8))
 
 
 def test_a_block_must_outlive_its_tma_loads():

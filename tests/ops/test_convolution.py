@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import gemm_lessons as gl
 from gemm_lessons.kernels.convolution.implicit_conv import TILES
+from gemm_lessons.verify.subject import Subject
 
 
 @pytest.fixture(params=["implicit_conv_mma", "implicit_conv"])
@@ -50,6 +51,33 @@ def test_every_tile_and_more_tiles_than_sms(tile):
     with gl.simulated_card(sms=1):
         result = gl.check(kernel, (2, 12, 13, 40, 264, 2, 1), dtype="fp16")
     assert result, result
+
+
+@pytest.mark.parametrize(("channels", "layers"), [(24, 2), (24, 9), (72, 3)])
+def test_split_k_may_start_within_a_tap_and_adds_the_bias_once(device, channels, layers):
+    kernel = gl.kernel("implicit_conv").configure(block_m=64, block_n=64, layers=layers)
+    x, weight = channels_last(2, channels, 5, 7, device), channels_last(13, channels, 3, 3, device)
+    bias = integers(1, 13, device=device)[0]
+    assert torch.equal(kernel(x, weight, bias, 1, 1), exactly(x, weight, bias, 1, 1))
+
+
+def test_a_small_image_is_spread_over_the_gpu():
+    x, weight = channels_last(1, 512, 7, 7), channels_last(512, 512, 3, 3)
+    with gl.simulated_card(sms=132):
+        config = gl.explain(gl.conv2d, x, weight, padding=1).kernel.config
+    assert config.layers * 512 // config.block_n >= 64
+
+
+@pytest.mark.gpu("a thousand repeats")
+@pytest.mark.parametrize("layers", [1, 3])
+@pytest.mark.parametrize("tile", TILES)
+def test_every_tile_is_exact_a_thousand_times(tile, layers):
+    kernel = gl.kernel("implicit_conv").configure(block_m=tile[0], block_n=tile[1], layers=layers)
+    if obstacle := Subject.of(kernel).obstacle():
+        pytest.skip(obstacle)
+    x, weight = channels_last(9, 40, 30, 31, "cuda"), channels_last(264, 40, 3, 3, "cuda")
+    expected = exactly(x, weight, None, 1, 1)
+    assert not sum((kernel(x, weight, padding=1) != expected).any() for _ in range(1000))
 
 
 @pytest.mark.parametrize("k_tiles", range(1, 10))

@@ -19,6 +19,8 @@ from gemm_lessons.runtime.nvrtc import compile_program
 from gemm_lessons.verify.guarded import Guarded
 from gemm_lessons.verify.subject import Subject
 
+SHAPES = (8192, 8192, 512), (900, 3000, 512), (400, 600, 16384), (8, 128, 16384)
+
 
 def k_major(layout):
     a_by_columns, b_by_columns = by_columns(layout)
@@ -36,18 +38,18 @@ def every_path():
     """Kernels that cover each feature of a tile configuration, in each layout that allows it."""
     paths, seen = {}, set()
     for layout in LAYOUTS:
-        for shape in (Shape(8192, 8192, 512), Shape(400, 600, 16384), Shape(8, 128, 16384)):
+        for shape in map(Shape._make, SHAPES):
             for tiling in tile_configs.tile_configs(shape, k_major(layout), BOOK_GPU):
                 one_wave = tiling.waves(shape, BOOK_GPU) == 1
                 tile = (tiling.tile_m, tiling.tile_n) if layout == "rc" else tiling.tile_m
-                one_tile_each = one_wave or tiling.swapped
+                one_tile_each = one_wave or tiling.is_skinny
                 features = {
                     ("tile", tile, one_tile_each),
                     ("width", tiling.tile_n),
                     ("cluster", tiling.down, tiling.across, tiling.splits, one_tile_each),
                     ("split-K", tiling.layers > 1, tiling.cluster > 1),
                 }
-                features = {(layout, tiling.swapped, each) for each in features}
+                features = {(layout, tiling.swapped, tiling.is_skinny, each) for each in features}
                 if features - seen:
                     seen |= features
                     tiling = tiling._replace(layers=min(tiling.layers, 3))
@@ -69,7 +71,7 @@ def test_every_path_is_exact_on_the_simulator_and_keeps_its_wgmmas_in_flight(pat
     m, n, _ = shape = ragged(tiling)
     a, b = laid_out(shape, path[:2], "cpu")
     out = Guarded.output(m, n, a.dtype, "cpu")
-    with gl.simulated_card(sms=tiling.cluster):
+    with gl.simulated_card(sms=tiling.cluster * (1 if path.endswith("many") else 9)):
         kernel(a, b, out=out.view)
         problem = kernel.operation.of(a, b, out=out.view)
         first, *_ = kernel.plan(problem, backends.gpu_for(a.device))
@@ -86,7 +88,7 @@ def test_every_path_is_exact_a_thousand_times(path):
     kernel, tiling = every_path()[path]
     if obstacle := Subject.of(kernel).obstacle():
         pytest.skip(obstacle)
-    shape = (2040, 4104, 520) if path.endswith("many") and not tiling.swapped else ragged(tiling)
+    shape = (3050, 4104, 520) if path.endswith("many") and not tiling.is_skinny else ragged(tiling)
     a, b = laid_out(shape, path[:2], "cuda")
     expected = exact(a, b)
     out, wrong, graph = torch.empty_like(expected), a.new_zeros(()), torch.cuda.CUDAGraph()
@@ -122,12 +124,25 @@ def test_every_candidate_fits_the_gpu(shape, data):
         ((3, 5120, 5120), lambda best: best.cut.swapped and best.cut.tile_m == 8),
         ((64, 64, 20000), lambda best: best.cut.splits * best.cut.layers >= 8),
         ((2112, 1536, 6000), lambda best: best.waves == 1),
+        ((777, 8192, 7168), lambda best: best.cut.swapped and best.cut.tile_m % 64),
         ((7000, 9000, 5000), lambda best: best.cut.tile_m * best.cut.tile_n >= 128 * 192),
     ],
 )
 def test_it_chooses_as_the_chapter_says(shape, sensible):
     best = gl.candidates(shape).ranked[0]
     assert sensible(best), best
+
+
+@pytest.mark.parametrize("weight", [(4096, 4096), (14336, 4096)])
+def test_all_token_counts_on_one_weight_need_few_compilations(weight):
+    shapes = [Shape(m, *weight) for m in range(1, 4097, 8)]
+    best = [gl.candidates(shape).ranked[0] for shape in shapes]
+    assert len({(x.cut._replace(layers=x.cut.layers > 1), x.waves > 1) for x in best}) <= 80
+
+
+def test_a_kernel_that_counts_on_its_placement_does_not_start_early():
+    crowded, roomy = (gl.candidates(x).kernels[0] for x in ((1024, 1024, 4096), (64, 4096, 4096)))
+    assert (crowded.config.dependent_launch, roomy.config.dependent_launch) == (False, True)
 
 
 def test_a_tile_configuration_counts_its_waves_and_k_tiles():

@@ -78,7 +78,7 @@ class Hazards:
         self._note_write(granules, self.clocks.agent[who], self.clocks.tick(line))
 
     def bulk_write(self, granules: np.ndarray, threads: np.ndarray, agent: int) -> None:
-        """A TMA load or an st.async, which is known only to those who wait on the mbarrier `agent`."""
+        """A TMA load or an st.async, known only to those who wait on the mbarrier `agent`."""
         self._check_writable(granules, threads)
         self._note_write(granules, agent, self.clocks.tick(self.line))
 

@@ -42,7 +42,7 @@ class BlockLifetimes:
                 raise Fault("block not running", own[0], what)
 
     def copy_into(self, block: int, threads: np.ndarray, line: int, agent: int) -> None:
-        """A TMA load or an st.async has an agent of its own, which even its own block must outlive."""
+        """A TMA load or an st.async has its own agent, which even its own block must outlive."""
         if len(remote := threads[self.threads.block[threads] != block]):
             self._check_have_started(np.full(len(remote), block), remote)
         self._note(block, threads[0], line, agent)
@@ -61,8 +61,8 @@ class BlockLifetimes:
             return
         block, agent = np.argwhere(late)[0]
         what = (
-            "starts a TMA load or an st.async into a block that may exit before it lands. Send only what that "
-            "block will wait for."
+            "starts a TMA load or an st.async into a block that may exit before it lands. "
+            "Send only what that block will wait for."
             if agent >= self.clocks.first_mbarrier
             else "touches the shared memory of a block that may have exited by then. Make that "
             "block wait for it: end the kernel with cluster_arrive() and cluster_wait(). "

@@ -51,7 +51,7 @@ __device__ inline void cp_async_arrive(Mbarrier& barrier) {
 }
 
 __device__ inline void produce(Shared& shared, const Im2col& a, const TensorMap& b, int N,
- int begin, int end) {
+                               int begin, int end) {
   const int warp = uniform(threadIdx.x / WARP_SIZE);
   State state;
   for (Scheduler tiles(a.rows, N); !tiles.done(); tiles.advance()) {

@@ -22,7 +22,7 @@ from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.runtime.plan import Launch, Plan, TensorMap
 from gemm_lessons.runtime.program import Program
 
-TILES = ((64, 32), (64, 64), (64, 128), (64, 256), (128, 64), (128, 128), (128, 256), (256, 64), (256, 128))
+TILES = ((64, 64), (64, 128), (64, 256), (128, 64), (128, 128), (128, 256), (256, 64), (256, 128))
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ __device__ inline void multiply_stage(Shared& shared, State& state, Accumulator 
 }
 
 // A consumer warp's whole life. Each of a tile's first iterations stores a box of the tile before.
-__device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& epilogue, Scheduler tiles, int M, int k_tiles) {
+__device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& epilogue,
+                               Scheduler tiles, int M, int k_tiles) {
   constexpr int UNROLLED = DEFERRED ? SLABS * BOXES : 1;
   const int warp = consumer_warp();
   const int lane = threadIdx.x % WARP_SIZE;
@@ -127,10 +128,13 @@ __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& 
   }
 }
 
-// A tensor map describes its operand as it lies in memory, and so does a Matrix. Each row of the grid takes a split-K slice of `slice_k` elements, and has its own matrix in `out`.
+// A tensor map describes its operand as it lies in memory, and so does a Matrix. Each row of the
+// grid takes a split-K slice of `slice_k` elements, and has its own matrix in `out`.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTER)
     flexible_kernel(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-                    Matrix<Out> out, int K, int slice_k, Matrix<In> a_matrix, Matrix<In> b_matrix, int head_start, const __grid_constant__ Placement placement, Epilogue epilogue) {
+                    Matrix<Out> out, int K, int slice_k, Matrix<In> a_matrix, Matrix<In> b_matrix,
+                    int head_start, const __grid_constant__ Placement placement,
+                    Epilogue epilogue) {
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 

@@ -21,8 +21,8 @@ using Accumulator = float[ACCUMULATORS];
 
 // A piece of the tile is one vector from each lane of a warp: 8 rows by 16 columns of out. They are
 // numbered warp by warp, and dealt to the cluster's blocks in turn, to be added up.
-constexpr int WIDTH = 4;                     // floats in a vector
-constexpr int PIECES = ACCUMULATORS / WIDTH;  // of each warp
+constexpr int WIDTH = 4;                                           // floats in a vector
+constexpr int PIECES = ACCUMULATORS / WIDTH;                       // of each warp
 constexpr int SHARE = ceil_div(CONSUMER_WARPS * PIECES, CLUSTER);  // of each block, at most
 
 struct Shared {
@@ -129,7 +129,8 @@ __device__ inline void add_partials(Shared& shared, int warp, int lane, Matrix<O
 // slice, with its own matrix in `out`.
 extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
     skinny_kernel(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-                  Matrix<Out> out, int K, int slice_k, Matrix<In> a_matrix, Matrix<In> b_matrix, int head_start, Epilogue epilogue) {
+                  Matrix<Out> out, int K, int slice_k, Matrix<In> a_matrix, Matrix<In> b_matrix,
+                  int head_start, Epilogue epilogue) {
   extern __shared__ __align__(SWIZZLE_ALIGNMENT) char shared_bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 

@@ -60,7 +60,9 @@ class Config:
 
 def partials_bytes(config: Any) -> int:
     """Of the partial sums that a block receives, in whole pieces from each block of the cluster."""
-    return round_up(config.block_m * config.block_n, config.cluster * PIECE) * torch.float32.itemsize
+    return (
+        round_up(config.block_m * config.block_n, config.cluster * PIECE) * torch.float32.itemsize
+    )
 
 
 def launches(config: Config, problem: Matmul, program: Program, gpu: Gpu) -> Plan:

@@ -120,8 +120,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER)
 
   const auto produce = [&] {
     if (!elect_one()) {
- return;
-}
+      return;
+    }
     State state;
     for (int k_tile = slice.begin; k_tile < slice.end; ++k_tile, state.advance()) {
       shared.pipeline().producer_acquire(state);

@@ -199,13 +199,17 @@ def store_async(d: Decoder) -> Run:
         )
         for barrier, chosen in _each(lanes, counters):
             threads, own = lanes.index[chosen], places[chosen]
-            if wave.threads.cluster_size == 1 or any(own // wave.memory.block_stride != barrier.block):
-                what = "uses st.async, which needs a cluster of several blocks, and an mbarrier in the block that it writes."
+            if wave.threads.cluster_size == 1:
+                what = "uses st.async, which needs a cluster of more than one block."
+                raise Fault("undefined behaviour", threads[0], what)
+            if (own // wave.memory.block_stride != barrier.block).any():
+                what = "uses st.async with an mbarrier that is not in the block that it writes."
                 raise Fault("undefined behaviour", threads[0], what)
             agent = barrier.agent(threads[0])
             wave.memory.lifetimes.copy_into(barrier.block, threads, wave.hazards.line, agent)
             wave.hazards.bulk_write(wave.hazards.granules(own, size), threads, agent)
-            wave.memory.write(memory.Place(memory.SHARED, wave.memory.shared, own, threads, chosen), rows[chosen])
+            place = memory.Place(memory.SHARED, wave.memory.shared, own, threads, chosen)
+            wave.memory.write(place, rows[chosen])
             barrier.receive(threads[0], size * len(threads))
 
     return run

@@ -74,7 +74,8 @@ struct Partials {
     }
   }
 
-  __device__ void add_up(int warp, int lane, Matrix<Out> out, const Epilogue& epilogue, Tile tile) const {
+  __device__ void add_up(int warp, int lane, Matrix<Out> out, const Epilogue& epilogue,
+                         Tile tile) const {
     const int first = ceil_div(warp * PIECES - cluster_rank(), CLUSTER);
 #pragma unroll
     for (int i = 0; i < ceil_div(PIECES, CLUSTER); ++i) {

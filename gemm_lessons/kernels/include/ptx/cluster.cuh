@@ -38,22 +38,8 @@ __device__ inline void cluster_sync() {
   cluster_wait();
 }
 
-// That fence, for this thread's writes to its own block's shared memory.
-__device__ inline void fence_shared_for_cluster() {
-  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
-}
-
+// The same, with a fence for all that this thread has done in its own block's shared memory.
 __device__ inline void cluster_sync_shared() {
-  fence_shared_for_cluster();
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
   cluster_sync();
-}
-
-// Reads the four floats that have the same place as these in block `rank`'s shared memory.
-__device__ inline float4 load_from_block(const float* own, int rank) {
-  float4 x;
-  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
-               : "=f"(x.x), "=f"(x.y), "=f"(x.z), "=f"(x.w)
-               : "r"(address_in_block(own, rank))
-               : "memory");
-  return x;
 }

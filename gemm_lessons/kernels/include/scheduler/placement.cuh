@@ -34,6 +34,7 @@ struct PlacedScheduler<GROUP, DOWN, ACROSS, true> {
   __device__ static Tile place() { return TileScheduler<GROUP, DOWN, ACROSS>::place(); }
 
   __device__ Tile corner() const {
-    return {(start.row * DOWN + place().row) * BLOCK_M, (start.col * ACROSS + place().col) * BLOCK_N};
+    return {(start.row * DOWN + place().row) * BLOCK_M,
+            (start.col * ACROSS + place().col) * BLOCK_N};
   }
 };

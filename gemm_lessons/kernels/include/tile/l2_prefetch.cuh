@@ -7,10 +7,11 @@
 
 constexpr int FIRST_PREFETCHING_WARP = 2;  // those before it are initializing the barriers
 
-// `k_tiles` of them from `k` on, for all of the operand's rows or columns. `blocks` blocks share that
-// work, warp by warp, and a thread takes one 128-byte line of each k-tile.
+// `k_tiles` of them from `k` on, for all of the operand's rows or columns. `blocks` blocks share
+// that work, warp by warp, and a thread takes one 128-byte line of each k-tile.
 template <bool K_MAJOR>
-__device__ inline void prefetch_to_l2(Matrix<In> operand, int k, int k_tiles, int block, int blocks) {
+__device__ inline void prefetch_to_l2(Matrix<In> operand, int k, int k_tiles, int block,
+                                      int blocks) {
   const int warp = threadIdx.x / WARP_SIZE - FIRST_PREFETCHING_WARP;
   const uint32 line = (warp * blocks + block) * WARP_SIZE + threadIdx.x % WARP_SIZE;
   if (K_MAJOR ? line < operand.rows : line - line % BLOCK_K < operand.cols) {
