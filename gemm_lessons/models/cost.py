@@ -19,29 +19,33 @@ GROUP = 8  # rows of clusters that a persistent kernel walks together
 MOST_SKINNY_ROWS = 32  # in a tile whose K is not split
 
 # Rates are per microsecond. A row is one of a k-tile, and has 128 bytes.
-SM_FLOPS = 7.5e6
-SHARED_ROWS = 2600  # that TMA writes and WGMMA reads, together
-TMA_ROWS = 1000  # that one SM loads
-TMA_ZERO_ROWS = 750  # that it makes up, past a matrix's edge
-SM_STORE_BYTES = 25e3
+SM_FLOPS = 7.4e6
+SHARED_ROWS = 2500  # that TMA writes and WGMMA reads, together
+TMA_ROWS = 1100  # that one SM loads
+TMA_ZERO_ROWS = 650  # that it makes up, past a matrix's edge
+SM_STORE_BYTES = 30e3
 DRAM_BYTES = 3.25e6
-L2_BYTES = 7.5e6
+L2_BYTES = 7.9e6
 SLICE_BYTES = 12e6
 
 # Times are in microseconds.
 START = 2.7  # from one launch to the next, of a kernel that loads one k-tile
-START_FLEXIBLE = 0.4  # besides that
-START_PERSISTENT = 0.9  # and besides that
-SHORTEST_K_TILE = 0.11  # each of its WGMMAs waits for the one before, however narrow they are
-CLUSTER_BARRIER = 0.3
-SECOND_KERNEL = 1.6
+START_FLEXIBLE = 0.5  # besides that
+START_PERSISTENT = 0.5  # and besides that
+NEXT_TILE = 0.6  # between two mainloops
+SHORTEST_K_TILE = 0.1  # each of its WGMMAs waits for the one before, however narrow they are
+CLUSTER_BARRIER = 0.4
+SECOND_KERNEL = 1.4
 
 # How many times as long something takes.
-SPLIT_ROW_TMA, SPLIT_ROW_L2 = 2.2, 1.2  # when a row of a k-tile lies in two cache lines
-SKINNY_STORES = 2.6  # which go one element at a time
-IDLE_DRAM = 1.35  # with almost no SM asking
+SPLIT_ROW_TMA, SPLIT_ROW_L2 = 2.5, 1.15  # when a row of a k-tile lies in two cache lines
+THREE_CONSUMERS = 1.03  # over two, for the same arithmetic
+SKINNY_STORES = 2.8  # which go one element at a time
+IDLE_DRAM = 1.3  # with almost no SM asking
 
-EXPOSED = 0.5  # the share of a tile's stores that the next tile does not hide
+WRITTEN_BACK = 0.5  # the share of the result that leaves the L2 while the kernel runs
+EXPOSED = 0.75  # the share of a deferred tile's stores that the next tile does not hide
+WIDEST_DEFERRED = {192: 160, 256: 128}  # by a tile's side along WGMMA's rows
 SHARPNESS = 3  # of the corner where one limit takes over from another
 
 
@@ -70,6 +74,11 @@ class TileConfig(NamedTuple):
         """Whether `skinny` runs it, and not `flexible`."""
         is_small = self.tile_m <= MOST_SKINNY_ROWS and self.tile_n <= 2 * WGMMA_M
         return self.splits > 1 or (self.swapped and self.cluster == 1 and is_small)
+
+    @property
+    def along_wgmma(self) -> tuple[int, int]:
+        """The tile's sides along WGMMA's rows, and along its width."""
+        return (self.tile_n, self.tile_m) if self.swapped else (self.tile_m, self.tile_n)
 
     def grid(self, shape: Shape) -> tuple[int, int]:
         """The result's rows and columns, counted in clusters."""
@@ -114,10 +123,18 @@ def cost(
     per_k_tile = _k_tile_time(tiling, shape)
     in_last_wave = max(per_k_tile, _k_tile_time_at_the_edge(tiling, shape))
     multiplying = tiling.k_tiles(shape) * ((waves - 1) * per_k_tile + in_last_wave)
-    loading = _together(_from_dram(tiling, shape, gpu), _from_l2(tiling, shape, gpu, placed))
+    multiplying += NEXT_TILE * (waves - 1)
 
-    tile_bytes = tiling.tile_m * tiling.tile_n * (4 if tiling.layers > 1 else out_itemsize)
-    storing = tile_bytes / SM_STORE_BYTES * (1 + EXPOSED * (waves - 1))
+    idle = 1 - tiling.blocks(shape) / (gpu.sms * max(1, waves))
+    moved = 2 * (shape.m + shape.n) * shape.k + WRITTEN_BACK * shape.m * shape.n * out_itemsize
+    from_dram = moved / DRAM_BYTES * (1 + (IDLE_DRAM - 1) * idle**2)
+    placed = placed and bool(gpu.gpcs) and tiling.layers == 1 and not tiling.is_skinny
+    loading = _together(from_dram, _from_l2(tiling, shape, gpu, waves, placed))
+
+    tall, wide = tiling.along_wgmma
+    exposed = EXPOSED if wide <= WIDEST_DEFERRED.get(tall, wide) else 1
+    tile_bytes = tall * wide * (4 if tiling.layers > 1 else out_itemsize)
+    storing = tile_bytes / SM_STORE_BYTES * (1 + exposed * (waves - 1))
     the_rest = START + START_PERSISTENT * (waves > 1) + CLUSTER_BARRIER * (tiling.cluster > 1)
     the_rest += SKINNY_STORES * storing if tiling.is_skinny else START_FLEXIBLE + storing
     if tiling.layers > 1:
@@ -137,11 +154,11 @@ def _has_split_rows(shape: Shape) -> bool:
 def _k_tile_time(tiling: TileConfig, shape: Shape) -> float:
     """The Tensor Cores set its pace, or else shared memory or TMA does."""
     m, n = tiling.tile_m, tiling.tile_n
-    tall, wide = (n, m) if tiling.swapped else (m, n)
+    tall, wide = tiling.along_wgmma
     rows_read = tall // WGMMA_M * (WGMMA_M + wide)  # every slab reads all of the wide operand
     rows_loaded = m / tiling.across + n / tiling.down
     return max(
-        2 * m * n * BLOCK_K / SM_FLOPS,
+        2 * m * n * BLOCK_K / SM_FLOPS * (THREE_CONSUMERS if tall == 3 * WGMMA_M else 1),
         (rows_read + m + n) / SHARED_ROWS,
         rows_loaded / TMA_ROWS * (SPLIT_ROW_TMA if _has_split_rows(shape) else 1),
         SHORTEST_K_TILE,
@@ -160,18 +177,10 @@ def _k_tile_time_at_the_edge(tiling: TileConfig, shape: Shape) -> float:
     return real / TMA_ROWS + zeros / TMA_ZERO_ROWS
 
 
-def _from_dram(tiling: TileConfig, shape: Shape, gpu: Gpu) -> float:
-    """It supplies each operand once."""
-    idle = 1 - tiling.blocks(shape) / (gpu.sms * max(1, tiling.waves(shape, gpu)))
-    return 2 * (shape.m + shape.n) * shape.k / DRAM_BYTES * (1 + (IDLE_DRAM - 1) * idle**2)
-
-
-def _from_l2(tiling: TileConfig, shape: Shape, gpu: Gpu, placed: bool) -> float:
+def _from_l2(tiling: TileConfig, shape: Shape, gpu: Gpu, waves: int, placed: bool) -> float:
     """It supplies a part of each operand to every GPC, wave after wave."""
     sides = (tiling.tile_m, tiling.tile_n), (tiling.down, tiling.across), tiling.grid(shape)
     tile, cluster, (rows, cols) = (each[::-1] if tiling.swapped else each for each in sides)
-    waves = tiling.waves(shape, gpu)
-    placed = placed and bool(gpu.gpcs) and tiling.layers == 1 and not tiling.is_skinny
     if waves > 1:
         width = min(cols, ceil_div(rows * cols, waves * min(rows, GROUP)))
         wave = Wave(tile, cluster, (min(rows, ceil_div(rows * cols, waves * width)), width))

@@ -11,13 +11,15 @@ from gemm_lessons.kernels.tiling import count_tiles
 from gemm_lessons.models.cost import cost
 from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.ops.tile_configs import KMajor, kernel_for, tile_configs
+from gemm_lessons.problems.layout import round_up
 from gemm_lessons.problems.matmul import Matmul
 from gemm_lessons.problems.problem import Problem
 from gemm_lessons.problems.shape import Shape
 
 FOR_FLOATS = ("flexible", "swizzled", "fused_epilogue", "wmma", "prefetched")
 FOR_INT8 = ("int8_hopper", "int8")
-SHORTLIST = 12
+SHORTLIST = 8
+FINEST_ROWS = 8  # every tile has a multiple of so many
 NARROW, WIDE = {"block_n": 128, "stages": 6}, {"block_n": 256, "stages": 4}
 FEW_ROWS = {"block_m": 32, "block_k": 16, "warp_m": 32, "warp_n": 32, "thread_m": 8, "thread_n": 4}
 
@@ -40,8 +42,13 @@ def choose(problem: Matmul, gpu: Gpu) -> Choice:
     return Choice(problem, rivals[0], rivals=rivals, candidates=candidates)
 
 
-@lru_cache(maxsize=4096)
 def shortlist(shape: Shape, k_major: KMajor, out_itemsize: int, gpu: Gpu) -> tuple[Candidate, ...]:
+    """No tile tells apart two numbers of rows that round up alike, so they share the answer."""
+    return _shortlist(shape._replace(m=round_up(shape.m, FINEST_ROWS)), k_major, out_itemsize, gpu)
+
+
+@lru_cache(maxsize=4096)
+def _shortlist(shape: Shape, k_major: KMajor, out_itemsize: int, gpu: Gpu) -> tuple[Candidate, ...]:
     tilings = tile_configs(shape, k_major, gpu)
     costs = {tiling: cost(tiling, shape, gpu, out_itemsize) for tiling in tilings}
     return tuple(

@@ -13,22 +13,24 @@ from gemm_lessons.kernels.hopper.stages import (
     stage_bytes,
 )
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.models.cost import Cost, TileConfig, cost
+from gemm_lessons.models.cost import TileConfig, cost
 from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import Shape
 
-# Each config is a compilation, so these are no finer than they need to be. For `flexible`, plain and
-# swapped, they are a tile's sides along WGMMA's rows, each with its sides along WGMMA's width.
-TILES = {
-    False: {64: range(48, 257, 16), 128: range(48, 257, 16), 192: range(96, 193, 16)},
-    True: {rows: range(16, widest + 1, 8) for rows, widest in flexible.WIDEST.items()},
+# Each config is a compilation, so these are no finer than they need to be. For `flexible` they are a
+# tile's sides along WGMMA's rows, each with its sides along WGMMA's width.
+COARSE, MEDIUM = range(32, 257, 32), range(16, 257, 16)
+FINE = (*range(16, 80, 8), *range(80, 257, 16))
+TILES = {  # by whether A and B are swapped, and whether one wave takes them all
+    (False, True): {64: MEDIUM[1:], 128: COARSE, 192: COARSE},
+    (True, True): {64: FINE, 128: FINE, 192: MEDIUM, 256: MEDIUM},
+    (False, False): {64: (64, 128), 128: (32, 64, 128, 192, 256), 192: COARSE, 256: (32, 64)},
+    (True, False): {64: (16, 32, 64), 192: MEDIUM, 256: MEDIUM},
 }
 CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2), (1, 4))  # along those two
 SKINNY_TILES = tuple(product((8, 16, 32, 48, 64, 96, 128), (64, 128)))
 SPLITS = (1, 2, 3, 4, 8)
-
-COARSE = 16  # the step of a swapped tile's width, if there are several waves
 
 MOST_STAGES = 16
 FEWEST_K_TILES = 2  # in a split-K slice
@@ -51,33 +53,41 @@ def tile_configs(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig
 
 
 def _flexible(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig]:
-    for swapped in (False, True) if shape.m > WGMMA_M // 2 else (True,):
+    for (swapped, one_wave), tiles in TILES.items():
+        if not swapped and shape.m <= WGMMA_M // 2:
+            continue
         side = shape.m if swapped else shape.n  # that lies along WGMMA's width
-        for (rows, widths), (tall, wide) in product(TILES[swapped].items(), CLUSTERS):
+        for (rows, widths), (tall, wide) in product(
+            tiles.items(), CLUSTERS[: 5 if one_wave else 3]
+        ):
             # That operand comes in slices of whole swizzles, or else in whole boxes.
             step = SWIZZLE_ROWS * tall if k_major[not swapped] else BLOCK_K
             fewest = side + 1  # columns of clusters: a wider tile is of use only if it saves one
             for width in widths:
-                if width % step or (cols := ceil_div(side, wide * width)) >= fewest:
+                cols = ceil_div(side, wide * width)
+                if width % step or width > flexible.WIDEST[rows] or cols >= fewest:
                     continue
                 sides = (
                     (width, rows, True, wide, tall) if swapped else (rows, width, False, tall, wide)
                 )
-                if _is_useful(tiling := TileConfig(*sides), shape, gpu):
+                if _is_useful(tiling := TileConfig(*sides), shape, gpu, one_wave):
                     fewest = cols
                     yield tiling
 
 
-def _is_useful(tiling: TileConfig, shape: Shape, gpu: Gpu) -> bool:
-    m, n = tiling.tile_m, tiling.tile_n
-    if shape.m <= (tiling.down - 1) * m or shape.n <= (tiling.across - 1) * n or tiling.is_skinny:
+def _is_useful(tiling: TileConfig, shape: Shape, gpu: Gpu, one_wave: bool) -> bool:
+    m, n, _, down, across, *_ = tiling
+    if shape.m <= (down - 1) * m or shape.n <= (across - 1) * n:
         return False
-    if tiling.waves(shape, gpu) == 1:
-        return True
-    # A persistent kernel takes the longest to compile, and has more than one way to fill its waves.
-    can_pair = gpu.sms > 1 and shape.m > m and shape.n > n
-    is_large = min(m, n) > WGMMA_M or min(shape.m, shape.n) <= 2 * WGMMA_M
-    return m % COARSE == 0 and is_large and tiling.cluster == 1 + can_pair
+    clusters, room = tiling.clusters(shape), gpu.clusters(down * across)
+    if (clusters <= room) != one_wave or tiling.is_skinny:
+        return False
+    if one_wave:
+        # Clusters of four leave some SMs unused. That pays only where the loads are the limit.
+        return down * across < 4 or 2 * clusters <= room or shape.k % BLOCK_K != 0
+    if gpu.sms > 1 and shape.m > m and shape.n > n:
+        return down * across == 2 and (n if down > 1 else m) == max(m, n)  # share the larger side
+    return down * across == 1
 
 
 def _skinny(shape: Shape, gpu: Gpu) -> Iterator[TileConfig]:
@@ -93,9 +103,8 @@ def kernel_for(
     tiling: TileConfig, shape: Shape, k_major: KMajor, out_itemsize: int, gpu: Gpu
 ) -> Kernel:
     """With as many stages as fit."""
-    estimate = cost(tiling, shape, gpu, out_itemsize)
     one_wave = tiling.waves(shape, gpu) == 1
-    common = {"layers": tiling.layers, "head_start": _head_start(tiling, shape, estimate)}
+    common = {"layers": tiling.layers, "head_start": _head_start(tiling, shape)}
     stage = stage_bytes(tiling.tile_m, tiling.tile_n, k_major) + 2 * MBARRIER_BYTES
     if tiling.is_skinny:
         # With room for two blocks on an SM, the next kernel can start while this one ends.
@@ -115,7 +124,7 @@ def kernel_for(
     cluster_m, cluster_n = (tiling.down, tiling.across)[::order]
     stores = replace(flexible.KERNEL.config, block_m=block_m, block_n=WGMMA_M).store_bytes
     # Blocks that start while another kernel is ending land wherever an SM falls free.
-    scattered = cost(tiling, shape, gpu, out_itemsize, placed=False)
+    placed, scattered = (cost(tiling, shape, gpu, out_itemsize, x).total for x in (True, False))
     return flexible.KERNEL.configure(
         **common,
         block_m=block_m,
@@ -123,15 +132,12 @@ def kernel_for(
         stages=min(MOST_STAGES, (gpu.shared_per_block - stores) // stage),
         cluster_m=cluster_m,
         cluster_n=cluster_n,
-        read_once=one_wave,
+        read_once=one_wave or min(tiling.grid(shape)) == 1,
         swap=tiling.swapped,
-        dependent_launch=scattered.total < estimate.total + EARLY_LAUNCH,
+        dependent_launch=scattered < placed + EARLY_LAUNCH,
     )
 
 
-def _head_start(tiling: TileConfig, shape: Shape, estimate: Cost) -> int:
-    """The first k-tile arrives among all that are prefetched. That delays only the multiplying."""
-    if estimate.multiplying > estimate.loading:
-        return 1
-    is_long = tiling.k_tiles(shape) >= 24 and shape.m <= 96
-    return 8 if is_long else 2
+def _head_start(tiling: TileConfig, shape: Shape) -> int:
+    """The first k-tile arrives among all that are prefetched, which is harmless if DRAM is the limit."""
+    return 8 if shape.m <= 96 and tiling.k_tiles(shape) >= 24 else 2

@@ -1,4 +1,4 @@
-"""`two_gemms`: two GEMMs in a row, in one kernel if the first one's result is narrow."""
+"""`two_gemms`: two GEMMs in a row, in one kernel where that is faster."""
 
 from dataclasses import replace
 from itertools import takewhile
@@ -11,11 +11,12 @@ from gemm_lessons.dispatch.choice import Choice
 from gemm_lessons.dispatch.entry import dispatch, register
 from gemm_lessons.dispatch.operation import Operation, Outline, Wanted
 from gemm_lessons.kernels.fusion.whole_rows import too_wide
+from gemm_lessons.kernels.kernel import Kernel
 from gemm_lessons.kernels.registry import kernel
-from gemm_lessons.models.gpu import Gpu
+from gemm_lessons.models.gpu import HOPPER, Gpu
 from gemm_lessons.ops import gemm_choice, matmul
 from gemm_lessons.ops.gradients import with_range
-from gemm_lessons.problems.two_gemms import TwoGemms
+from gemm_lessons.problems.two_gemms import Chain, TwoGemms
 
 FUSED = (  # fastest first
     # Half the rows leave room for more stages, with two blocks still on each SM.
@@ -23,6 +24,7 @@ FUSED = (  # fastest first
     kernel("two_gemms_smem").configure(block_n=64, warp_n=32),
     kernel("two_gemms_smem"),
 )
+SHORT_K, NARROW_N1, ROWS_PER_SM = 64, 128, 128
 FIRST, SECOND = {"a": "a", "b": "b0", "bias": "bias0"}, {"b": "b1", "bias": "bias1"}
 
 
@@ -38,7 +40,8 @@ def two_gemms(
     """Compute activation(hidden @ b1 + bias1), where hidden = activation(a @ b0 + bias0).
 
     Each argument is as in `matmul`, and `hidden` is rounded to the inputs' dtype. Where the
-    GEMMs cannot be fused, they run one after the other: `gl.explain` says which and why.
+    GEMMs cannot be fused, or would be slower for it, they run one after the other.
+    `gl.explain` says which and why.
     """
     return dispatch(TWO_GEMMS, (a, b0, b1, bias0, bias1, activation, None))
 
@@ -46,7 +49,7 @@ def two_gemms(
 def _choose(problem: TwoGemms, gpu: Gpu) -> Choice:
     obstacles = {}
     for each in FUSED:
-        rule = too_wide(each.config, problem.shape)
+        rule = too_wide(each.config, problem.shape) or _loses(each, problem.shape, gpu)
         obstacles[each] = each.obstacle(problem.dtype, gpu) or (
             rule and f"for {each.label}, {rule}"
         )
@@ -56,6 +59,23 @@ def _choose(problem: TwoGemms, gpu: Gpu) -> Choice:
         return Choice(problem, able[0], passed_over, rivals=able if len(able) > 1 else ())
     first, second = (gemm_choice.choose(each, gpu) for each in problem.unfused())
     return replace(first, passed_over=passed_over, then=second)
+
+
+def _loses(fused: Kernel, shape: Chain, gpu: Gpu) -> str | None:
+    """Why two of Hopper's GEMMs would be faster, if they would. The limits are from an H100's timings."""
+    if not HOPPER.include(gpu.capability):
+        return None
+    is_short = shape.k <= SHORT_K
+    fills_the_gpu = shape.m >= ROWS_PER_SM * gpu.sms
+    if fused.name == "two_gemms_registers":
+        return (
+            None
+            if is_short or fills_the_gpu
+            else "so few rows would leave SMs idle through a long K"
+        )
+    if is_short and fills_the_gpu and shape.n1 <= NARROW_N1:
+        return None
+    return "`mma` would cost more than fusing saves"
 
 
 def _gradient(

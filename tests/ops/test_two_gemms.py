@@ -7,6 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gemm_lessons as gl
+from gemm_lessons.dispatch.planning import choose
+from gemm_lessons.models.gpu import GPUS
+from gemm_lessons.problems.two_gemms import TwoGemms
 from gemm_lessons.verify.guarded import Guarded
 
 
@@ -56,11 +59,22 @@ def test_the_circular_buffer_runs_on_from_tile_to_tile(k_tiles):
         assert torch.equal(kernel(*operands), exactly(*operands))
 
 
-def test_a_result_too_wide_for_registers_is_still_fused(device):
-    shape = (136, 64, 40, 136)
-    assert gl.explain(gl.two_gemms, *chain(shape, "cpu")).kernel.name == "two_gemms_smem"
-    operands = chain(shape, device)
-    assert torch.equal(gl.two_gemms(*operands), exactly(*operands))
+@pytest.mark.parametrize(
+    ("shape", "gpu", "fused"),
+    [
+        ((81920, 64, 576, 128), "H100", "two_gemms_registers"),
+        ((128, 64, 64, 128), "H100", "two_gemms_registers"),
+        ((81920, 128, 64, 128), "H100", "two_gemms_smem"),
+        ((128, 64, 576, 128), "H100", None),
+        ((81920, 128, 576, 128), "H100", None),
+        ((128, 64, 576, 136), "A100", "two_gemms_smem"),
+    ],
+)
+def test_it_fuses_only_where_that_wins(shape, gpu, fused):
+    m, n, k, n1 = shape
+    a, w0, w1 = (torch.empty(x, dtype=torch.half, device="meta") for x in [(m, k), (n, k), (n1, n)])
+    choice = choose(TwoGemms.of(a, w0.T, w1.T), GPUS[gpu])
+    assert (None if choice.then else choice.kernel.name) == fused
 
 
 def test_the_bound_notices_one_dropped_hidden_column():

@@ -101,6 +101,7 @@ __device__ inline void consume(Shared& shared, Matrix<Out> out, const Epilogue& 
         finished[k_tile / BOXES].store(k_tile % BOXES, shared.out[warp], out, epilogue, lane);
       }
     }
+#pragma unroll 1
     for (int k_tile = UNROLLED; k_tile < k_tiles; ++k_tile) {
       multiply_stage(shared, state, acc, consumer, lane, false);
     }
