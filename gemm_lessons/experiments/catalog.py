@@ -34,6 +34,7 @@ LAYERS = (
     "64x14x14x256x256x3x1",
     "1x14x14x256x256x3x1",
 )
+RESNET = ((56, 64), (28, 128), (14, 256), (7, 512))  # an image's side, and its channels
 BRIEF_ROUNDS = 7
 
 
@@ -165,6 +166,8 @@ def _fusion_chapters() -> Iterator[Job]:
     by_width = {64: narrow, 128: [smem], 256: [smem.configure(block_n=256)]}
     for (n, fused), m in product(by_width.items(), (128, 81920)):
         yield from _bench(fused, (m, n, 576, 128), "fp16")
+    chains = product((128, 81920), by_width, (576,), (128,))
+    yield from _briefly(Subject.of("two_gemms", "fp16"), chains, in_model=True)
     yield from _bench(["two_gemms"], "81920x64x576x128", "bf16")
     yield from _profile(["two_gemms"], "81920x64x576x128", "bf16")
 
@@ -195,10 +198,18 @@ def _racing_chapter() -> Iterator[Job]:
     yield from _bench(candidates("1536x3072x8192").kernels[:5], "1536x3072x8192", "fp16")
     flexible = kernel("flexible")
     yield from _bench([flexible, flexible.configure(defer=False)], "4096x4096x256", "fp16")
+    swapped = flexible.configure(swap=True, block_n=200, cluster_m=1, cluster_n=2)
+    yield from _bench([flexible, swapped, "matmul"], "784x8192x7168", "fp16")
+    small = flexible.configure(block_m=64, block_n=128, stages=9, cluster_m=1, read_once=True)
+    yield from _bench([small, small.configure(dependent_launch=False)], "1024x1024x4096", "fp16")
+    narrow = kernel("skinny").configure(block_m=16, block_n=64, stages=11, read_once=True)
+    for each in Subject.all_of([narrow, narrow.configure(head_start=8)], "fp16"):
+        yield BenchJob(each, as_shape("16x4096x4096"), sustained=False, in_model=True)
+    yield from _bench(["matmul"], "4096x4096x4104", "fp16")
     for unaligned in suite("unaligned"):
         yield from _bench(["matmul"], unaligned, "fp16")
     grid = product((1, 16, 128, 1024, 8192), (256, 1024, 4096, 16384), (4096,))
-    yield from _briefly(Subject.of("matmul", "fp16"), grid)
+    yield from _briefly(Subject.of("matmul", "fp16"), grid, in_model=True)
     yield from map(DuelJob.of, EVENTS)
 
 
@@ -266,6 +277,8 @@ def _grouped_and_convolution_chapters() -> Iterator[Job]:
     yield from _bench(["conv2d"], layer, "bf16", Terms("bias"))
     for shape in (layer, *LAYERS):
         yield from _bench(["conv2d"], shape, "bf16")
+    resnet = [(n, h, h, c, c, 3, 1) for n in (1, 4, 16, 64) for h, c in RESNET]
+    yield from _briefly(Subject.of("conv2d", "bf16"), resnet, in_model=True)
 
 
 def _results_page() -> Iterator[Job]:
@@ -281,4 +294,5 @@ def _briefly(
     subject: Subject, shapes: Iterable[ShapeLike], in_model: bool = False
 ) -> Iterator[Job]:
     """For shapes that are shown only among many others."""
-    return (BenchJob(subject, as_shape(each), False, BRIEF_ROUNDS, in_model) for each in shapes)
+    sizes = (as_kind(each, subject.operation.SHAPE) for each in shapes)
+    return (BenchJob(subject, each, False, BRIEF_ROUNDS, in_model) for each in sizes)

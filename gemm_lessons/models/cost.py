@@ -16,6 +16,7 @@ from gemm_lessons.problems.shape import Shape
 BLOCK_K = 64  # elements along K
 WGMMA_M = 64
 GROUP = 8  # rows of clusters that a persistent kernel walks together
+FOUR_STAGES = 416  # the most that a tile's sides may add up to, for so many to fit
 MOST_SKINNY_ROWS = 32  # in a tile whose K is not split
 
 # Rates are per microsecond. A row is one of a k-tile, and has 128 bytes.
@@ -39,7 +40,7 @@ SECOND_KERNEL = 1.4
 
 # How many times as long something takes.
 SPLIT_ROW_TMA, SPLIT_ROW_L2 = 2.5, 1.15  # when a row of a k-tile lies in two cache lines
-THREE_CONSUMERS = 1.03  # over two, for the same arithmetic
+HAMPERED = 1.03  # multiplying, by three consumers or from only three stages
 SKINNY_STORES = 2.8  # which go one element at a time
 IDLE_DRAM = 1.3  # with almost no SM asking
 
@@ -156,9 +157,10 @@ def _k_tile_time(tiling: TileConfig, shape: Shape) -> float:
     m, n = tiling.tile_m, tiling.tile_n
     tall, wide = tiling.along_wgmma
     rows_read = tall // WGMMA_M * (WGMMA_M + wide)  # every slab reads all of the wide operand
+    is_hampered = tall == 3 * WGMMA_M or m + n > FOUR_STAGES
     rows_loaded = m / tiling.across + n / tiling.down
     return max(
-        2 * m * n * BLOCK_K / SM_FLOPS * (THREE_CONSUMERS if tall == 3 * WGMMA_M else 1),
+        2 * m * n * BLOCK_K / SM_FLOPS * (HAMPERED if is_hampered else 1),
         (rows_read + m + n) / SHARED_ROWS,
         rows_loaded / TMA_ROWS * (SPLIT_ROW_TMA if _has_split_rows(shape) else 1),
         SHORTEST_K_TILE,

@@ -1,5 +1,6 @@
 """The tile configurations of `flexible` and `skinny`, and the kernel's config for each."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -18,15 +19,20 @@ from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import Shape
 
-# Each config is a compilation, so these are no finer than they need to be. For `flexible` they are a
-# tile's sides along WGMMA's rows, each with its sides along WGMMA's width.
+# Each config is a compilation, so these are no finer than they need to be. For `flexible` they are
+# a tile's sides along WGMMA's rows, each with its sides along WGMMA's width.
 COARSE, MEDIUM = range(32, 257, 32), range(16, 257, 16)
 FINE = (*range(16, 80, 8), *range(80, 257, 16))
 TILES = {  # by whether A and B are swapped, and whether one wave takes them all
     (False, True): {64: MEDIUM[1:], 128: COARSE, 192: COARSE},
     (True, True): {64: FINE, 128: FINE, 192: MEDIUM, 256: MEDIUM},
-    (False, False): {64: (64, 128), 128: (32, 64, 128, 192, 256), 192: COARSE, 256: (32, 64)},
-    (True, False): {64: (16, 32, 64), 192: MEDIUM, 256: MEDIUM},
+    (False, False): {
+        64: (64, 128),
+        128: (32, 64, 128, 192, 256),
+        192: (32, 64, 128),
+        256: (32, 64),
+    },
+    (True, False): {64: (16, 32, 64), 128: (208, 224, 256), 192: MEDIUM, 256: MEDIUM},
 }
 CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2), (1, 4))  # along those two
 SKINNY_TILES = tuple(product((8, 16, 32, 48, 64, 96, 128), (64, 128)))
@@ -34,6 +40,8 @@ SPLITS = (1, 2, 3, 4, 8)
 
 MOST_STAGES = 16
 FEWEST_K_TILES = 2  # in a split-K slice
+SHALLOW_PREFETCH, DEEP_PREFETCH = 2, 8
+STREAMING_ROWS = 96  # with so few, DRAM is the limit
 EARLY_LAUNCH = 1.0  # microseconds, that PDL saves after a kernel of ours
 
 KMajor = tuple[bool, bool]  # for a and b: whether it is K-major, rather than MN-major
@@ -56,22 +64,20 @@ def _flexible(shape: Shape, k_major: KMajor, gpu: Gpu) -> Iterator[TileConfig]:
     for (swapped, one_wave), tiles in TILES.items():
         if not swapped and shape.m <= WGMMA_M // 2:
             continue
-        side = shape.m if swapped else shape.n  # that lies along WGMMA's width
-        for (rows, widths), (tall, wide) in product(
-            tiles.items(), CLUSTERS[: 5 if one_wave else 3]
-        ):
-            # That operand comes in slices of whole swizzles, or else in whole boxes.
-            step = SWIZZLE_ROWS * tall if k_major[not swapped] else BLOCK_K
-            fewest = side + 1  # columns of clusters: a wider tile is of use only if it saves one
-            for width in widths:
-                cols = ceil_div(side, wide * width)
-                if width % step or width > flexible.WIDEST[rows] or cols >= fewest:
-                    continue
-                sides = (
-                    (width, rows, True, wide, tall) if swapped else (rows, width, False, tall, wide)
+        # What lies along the width comes in slices of whole swizzles, or else in whole boxes.
+        in_slices = k_major[0] if swapped else k_major[1]
+        for (rows, widths), (down, across) in product(tiles.items(), CLUSTERS):
+            step = SWIZZLE_ROWS * down if in_slices else BLOCK_K
+            fewest = math.inf  # clusters: a wider tile is of use only if it saves one
+            for width in (x for x in widths if x % step == 0 and x <= flexible.WIDEST[rows]):
+                tiling = (
+                    TileConfig(width, rows, swapped, across, down)
+                    if swapped
+                    else TileConfig(rows, width, swapped, down, across)
                 )
-                if _is_useful(tiling := TileConfig(*sides), shape, gpu, one_wave):
-                    fewest = cols
+                clusters = tiling.clusters(shape)
+                if clusters < fewest and _is_useful(tiling, shape, gpu, one_wave):
+                    fewest = clusters
                     yield tiling
 
 
@@ -86,7 +92,8 @@ def _is_useful(tiling: TileConfig, shape: Shape, gpu: Gpu, one_wave: bool) -> bo
         # Clusters of four leave some SMs unused. That pays only where the loads are the limit.
         return down * across < 4 or 2 * clusters <= room or shape.k % BLOCK_K != 0
     if gpu.sms > 1 and shape.m > m and shape.n > n:
-        return down * across == 2 and (n if down > 1 else m) == max(m, n)  # share the larger side
+        # A pair shares b, which is usually the larger operand, or else the larger side of the tile.
+        return down * across == 2 and (down == 2 or (m > n and not tiling.swapped))
     return down * across == 1
 
 
@@ -139,5 +146,6 @@ def kernel_for(
 
 
 def _head_start(tiling: TileConfig, shape: Shape) -> int:
-    """The first k-tile arrives among all that are prefetched, which is harmless if DRAM is the limit."""
-    return 8 if shape.m <= 96 and tiling.k_tiles(shape) >= 24 else 2
+    """The k-tiles to prefetch. Many delay the first, which matters unless DRAM is the limit."""
+    is_streaming = shape.m <= STREAMING_ROWS and tiling.k_tiles(shape) >= 3 * DEEP_PREFETCH
+    return DEEP_PREFETCH if is_streaming else SHALLOW_PREFETCH

@@ -24,7 +24,7 @@ FUSED = (  # fastest first
     kernel("two_gemms_smem").configure(block_n=64, warp_n=32),
     kernel("two_gemms_smem"),
 )
-SHORT_K, NARROW_N1, ROWS_PER_SM = 64, 128, 128
+SHORT_K, NARROW_N1, ROWS_PER_SM = 64, 128, 128  # from an H100's timings
 FIRST, SECOND = {"a": "a", "b": "b0", "bias": "bias0"}, {"b": "b1", "bias": "bias1"}
 
 
@@ -62,7 +62,7 @@ def _choose(problem: TwoGemms, gpu: Gpu) -> Choice:
 
 
 def _loses(fused: Kernel, shape: Chain, gpu: Gpu) -> str | None:
-    """Why two of Hopper's GEMMs would be faster, if they would. The limits are from an H100's timings."""
+    """Why two of Hopper's GEMMs would be faster, if they would."""
     if not HOPPER.include(gpu.capability):
         return None
     is_short = shape.k <= SHORT_K

@@ -373,6 +373,27 @@ def test_st_async_needs_its_barriers(old, new, kind, said):
     assert re.match(kind, fault.value.kind)
 
 
+@pytest.mark.parametrize("fence", ["", 'asm volatile("fence.proxy.async;");'])
+def test_what_st_async_wrote_needs_a_proxy_fence_before_tma_reads_it(fence):
+    kernel = with_body(
+        *MBARRIER,
+        "__shared__ uint4 landing; const uint32 own = shared_address(&landing);",
+        'asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");',
+        "if (me == 0 && blockIdx.x == 0) {",
+        'asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32'
+        ' [%0], {0, 0, 0, 0}, [%1]; mbarrier.expect_tx.shared.b64 [%1], 16;" :: "r"(own), "r"(at));',
+        ARRIVE_AND_WAIT,
+        fence,
+        'asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 16;'
+        ' cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" :: "l"(out), "r"(own)); // here',
+        "} return;",
+    ).edit("__global__ void", "__global__ void __cluster_dims__(2)")
+    if fence:
+        assert not kernel(*operands(kernel, (8, 16, 8), "cpu"))[0, :4].any()
+    else:
+        assert_caught(kernel, "missing proxy fence", "an asynchronous copy", (8, 16, 8))
+
+
 @pytest.mark.parametrize(("cluster", "said"), [(1, "more than one block"), (2, "not in the block")])
 def test_st_async_is_undefined_without_a_cluster_or_with_another_blocks_barrier(cluster, said):
     kernel = with_body(

@@ -38,6 +38,7 @@ class Hazards:
         count = total_bytes // granule
         self.written = np.zeros(count, np.int32)  # a time, or 0 for never
         self.writer = np.zeros(count, np.intp)  # an agent
+        self.by_tma = np.zeros(count, bool)  # if its writer is an mbarrier: not by st.async
         self.atomic = np.zeros(count, bool)
         self.reads = Reads(count, self.clocks)
         self.async_readers = np.zeros(count, np.int32)
@@ -77,10 +78,13 @@ class Hazards:
     def land(self, granules: np.ndarray, who: Who, line: int) -> None:
         self._note_write(granules, self.clocks.agent[who], self.clocks.tick(line))
 
-    def bulk_write(self, granules: np.ndarray, threads: np.ndarray, agent: int) -> None:
+    def bulk_write(
+        self, granules: np.ndarray, threads: np.ndarray, agent: int, by_tma: bool = True
+    ) -> None:
         """A TMA load or an st.async, known only to those who wait on the mbarrier `agent`."""
         self._check_writable(granules, threads)
         self._note_write(granules, agent, self.clocks.tick(self.line))
+        self.by_tma[granules] = by_tma
 
     def start_async_read(self, granules: np.ndarray, threads: np.ndarray, what: str) -> AsyncRead:
         """All these threads start it. Of those with one clock, two differ in what is their own."""
@@ -186,7 +190,7 @@ class Hazards:
 
     def _check_fenced(self, granules: np.ndarray, who: np.ndarray, what: str) -> None:
         writers = self.writer[granules]
-        if not (ordinary := writers < self.threads.per_cluster).any():
+        if not (ordinary := (writers < self.threads.per_cluster) | ~self.by_tma[granules]).any():
             return
         fenced = self.clocks.known(ASYNC_PROXY, who, writers)
         own = (writers == self.clocks.agent[who]) * self.clocks.known(ASYNC_PROXY, who, HOLDER)
@@ -211,6 +215,8 @@ class Hazards:
         return self.describe(granule * self.granule)
 
     def _other(self, thread: int, agent: int) -> str:
+        if agent >= self.clocks.first_mbarrier:
+            return "an asynchronous copy"
         if agent >= self.threads.per_cluster:
             return "a WGMMA"
         return self.threads.describe(thread - self.clocks.agent[thread] + agent)

@@ -5,6 +5,7 @@ from gemm_lessons.figures.style import ACCENT, INK, MUTED, OUT, PALE, PAPER, TRO
 from gemm_lessons.models.cost import BLOCK_K, TileConfig, cost
 from gemm_lessons.models.gpu import BOOK_GPU
 from gemm_lessons.models.l2 import tile_order
+from gemm_lessons.models.placement import Wave, gpc_of_each, places_by_gpc
 from gemm_lessons.problems.shape import Shape
 
 AWKWARD = Shape(1536, 3072, 8192)
@@ -181,19 +182,45 @@ def _cluster_split_k() -> Canvas:
         canvas.arrow_to(partials.right + 10, 172, 292 + 32 * rank, 224)
         shade = tint(OUT, 0.2 if rank else 0.7)
         result.fill(rank, 0, shade, label=f"rank {rank}'s share", stroke=MUTED)
-    canvas.text(20, 78, "2. `publish_partials`: each writes a whole tile to its own shared memory")
-    canvas.text(20, 250, "3. `add_partials`: each reads\nits share from all four")
-    canvas.text(440, 250, "4. `store_share`: the epilogue,\nand the store to `out`")
+    canvas.text(
+        20, 78, "2. `send_partials`: each sends every share of its tile to that share's block"
+    )
+    canvas.text(20, 250, "3. `add_partials`: each adds up\nthe four that it has received")
+    canvas.text(440, 250, "4. `store_piece`: the epilogue,\nand the store to `out`")
+    return canvas
+
+
+def _tiles_of_a_gpc() -> Canvas:
+    """Taken in order, one GPC's tiles are scattered over the result. Placed, they lie together"""
+    canvas, gpc = Canvas(236), 5
+    wave = Wave(tile=(128, 64), cluster=(1, 1), grid=(8, 16))
+    gpcs = gpc_of_each(BOOK_GPU, 1, wave.clusters)
+    order = tile_order("grouped", *wave.grid, wave.best_group(BOOK_GPU))
+    placed = [order[place] for place in places_by_gpc(BOOK_GPU, 1, wave.clusters)]
+    ways = {"tile `blockIdx.x`, row by row": tile_order("row", *wave.grid), "placed": placed}
+    for x, (title, tiles) in zip((90, 440), ways.items(), strict=True):
+        own = [tile for tile, where in zip(tiles, gpcs, strict=True) if where == gpc]
+        grid = Grid(canvas, x, 34, *wave.grid, 20, 1 / 2)
+        rows, cols = map(set, zip(*own, strict=True))
+        for row, col in tiles:
+            grid.fill(row, col, tint(OUT, 0.8) if (row, col) in own else PALE, stroke=PAPER)
+        for row in rows:
+            grid.fill(row, -2, tint(A, 0.7), stroke=PAPER)
+        for col in cols:
+            grid.fill(wave.grid[0] + 0.25, col, tint(B, 0.7), 0.5, stroke=PAPER)
+        grid.title(title)
+        loaded = f"{128 * len(rows):,} rows of a, and {64 * len(cols):,} columns of b"
+        canvas.text(x + 80, 222, loaded, "middle", 12)
     return canvas
 
 
 def _cost_of_a_tile() -> Canvas:
-    """The cost model's terms for the awkward shape, with three tile configurations"""
+    """The cost model's terms for the awkward shape, in three cases"""
     canvas, scale = Canvas(290), 3.0  # pixels for a microsecond
-    tilings = TileConfig(128, 256, down=2), TileConfig(192, 192), TileConfig(192, 192, down=2)
-    for number, tiling in enumerate(tilings):
-        top, terms = 14 + 94 * number, cost(tiling, AWKWARD, BOOK_GPU)
-        canvas.text(20, top, str(tiling))
+    wide, square = TileConfig(128, 256), TileConfig(192, 192)
+    for number, (tiling, placed) in enumerate([(wide, True), (square, False), (square, True)]):
+        top, terms = 14 + 94 * number, cost(tiling, AWKWARD, BOOK_GPU, placed=placed)
+        canvas.text(20, top, f"{tiling}, {'placed' if placed else 'scattered'}")
         for row, (name, micros, colour) in enumerate(
             [
                 ("multiplying", terms.multiplying, MULTIPLY),
@@ -220,5 +247,6 @@ DIAGRAMS = (
     _l2_prefetch,
     _swap,
     _cluster_split_k,
+    _tiles_of_a_gpc,
     _cost_of_a_tile,
 )

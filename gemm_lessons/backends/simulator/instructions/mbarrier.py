@@ -182,7 +182,10 @@ def arrive(d: Decoder) -> Run:
 
 @decodes("st.async")
 def store_async(d: Decoder) -> Run:
-    """Like a TMA copy's, its bytes are known only to those who wait on the barrier."""
+    """Like a multicast's, its bytes are known to those who wait on the barrier, in any scope.
+
+    Unlike those, they come through the generic proxy.
+    """
     d.ignore(("weak", "cluster", "shared::cluster"))
     d.need("mbarrier::complete_tx::bytes")
     vector, kind = d.take("v2", "v4"), d.type()
@@ -207,7 +210,7 @@ def store_async(d: Decoder) -> Run:
                 raise Fault("undefined behaviour", threads[0], what)
             agent = barrier.agent(threads[0])
             wave.memory.lifetimes.copy_into(barrier.block, threads, wave.hazards.line, agent)
-            wave.hazards.bulk_write(wave.hazards.granules(own, size), threads, agent)
+            wave.hazards.bulk_write(wave.hazards.granules(own, size), threads, agent, by_tma=False)
             place = memory.Place(memory.SHARED, wave.memory.shared, own, threads, chosen)
             wave.memory.write(place, rows[chosen])
             barrier.receive(threads[0], size * len(threads))

@@ -18,7 +18,9 @@ using Accumulator = float[ACCUMULATORS];
 
 using Weights = Source<1, READ_ONCE ? CachePolicy::EVICT_FIRST : CachePolicy::NORMAL>;
 
-constexpr int WIDTH = 4;  // floats in a vector. A piece has one from each lane of a warp.
+// A piece of the tile is one vector from each lane of a warp: 8 rows by 16 columns of out. They are
+// numbered warp by warp, and dealt to the cluster's blocks in turn, to be added up.
+constexpr int WIDTH = 4;                      // floats in a vector
 constexpr int PIECES = ACCUMULATORS / WIDTH;  // of each warp
 
 // Gives `value` to the lane whose number differs in `bit`, and returns what that lane gave.

@@ -7,8 +7,8 @@
 
 struct Placement {
   struct Start {
-    unsigned char index;  // in the order of the tiles
-    unsigned char row;    // of that tile, counted in clusters
+    unsigned char index;  // in the order of the tiles, if there are several waves
+    unsigned char row;    // or else where the tile is, counted in clusters
     unsigned char col;
   } of[144];  // no Hopper GPU has more SMs
 };
