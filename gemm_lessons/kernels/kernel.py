@@ -213,6 +213,8 @@ class Kernel:
     def work(self, problem: Problem) -> int:
         """Its multiply-adds, counting the empty parts of its tiles."""
         sides: list[int] = [getattr(self.config, f"block_{axis}", 0) for axis in Shape._fields]
+        if getattr(self.config, "swap", False):
+            sides[:2] = sides[1::-1]
         return problem.work(Shape(*map(max, sides, SMALLEST_TILE)))
 
     def refusal(self, rule: str, ability: str) -> Unsupported:

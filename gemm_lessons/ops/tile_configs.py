@@ -14,7 +14,7 @@ from gemm_lessons.kernels.hopper.stages import (
     stage_bytes,
 )
 from gemm_lessons.kernels.kernel import Kernel
-from gemm_lessons.models.cost import TileConfig, cost
+from gemm_lessons.models.cost import GROUP, TileConfig, cost
 from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.problems.layout import ceil_div
 from gemm_lessons.problems.shape import Shape
@@ -39,6 +39,7 @@ SKINNY_TILES = tuple(product((8, 16, 32, 48, 64, 96, 128), (64, 128)))
 SPLITS = (1, 2, 3, 4, 8)
 
 MOST_STAGES = 16
+WHOLE_COLUMNS = 32  # rows in a group: enough for any one wave that is not a sliver
 FEWEST_K_TILES = 2  # in a split-K slice
 SHALLOW_PREFETCH, DEEP_PREFETCH = 2, 8
 STREAMING_ROWS = 96  # with so few, DRAM is the limit
@@ -139,10 +140,21 @@ def kernel_for(
         stages=min(MOST_STAGES, (gpu.shared_per_block - stores) // stage),
         cluster_m=cluster_m,
         cluster_n=cluster_n,
+        group=_group(tiling, shape, out_itemsize, gpu),
         read_once=one_wave or min(tiling.grid(shape)) == 1,
         swap=tiling.swapped,
         dependent_launch=scattered < placed + EARLY_LAUNCH,
     )
+
+
+def _group(tiling: TileConfig, shape: Shape, out_itemsize: int, gpu: Gpu) -> int:
+    """A large result flushes from the L2 all but what every wave reads.
+
+    A small b is that, if a wave takes whole rows of the result, and then nothing is fetched twice.
+    """
+    if 8 * shape.k * shape.n <= gpu.l2_bytes < shape.m * shape.n * out_itemsize:
+        return WHOLE_COLUMNS if tiling.swapped else 2
+    return GROUP
 
 
 def _head_start(tiling: TileConfig, shape: Shape) -> int:

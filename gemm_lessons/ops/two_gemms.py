@@ -47,16 +47,15 @@ def two_gemms(
 
 
 def _choose(problem: TwoGemms, gpu: Gpu) -> Choice:
-    obstacles = {}
+    able, obstacles = [], {}
     for each in FUSED:
-        rule = too_wide(each.config, problem.shape) or _loses(each, problem.shape, gpu)
-        obstacles[each] = each.obstacle(problem.dtype, gpu) or (
-            rule and f"for {each.label}, {rule}"
-        )
-    able = tuple(each for each in FUSED if not obstacles[each])
+        obstacle, rule = each.obstacle(problem.dtype, gpu), too_wide(each.config, problem.shape)
+        able += [each] * (not obstacle and not rule)
+        rule = rule or _loses(each, problem.shape, gpu)
+        obstacles[each] = obstacle or (rule and f"for {each.label}, {rule}")
     passed_over = tuple(dict.fromkeys(map(str, takewhile(bool, obstacles.values()))))
-    if able:
-        return Choice(problem, able[0], passed_over, rivals=able if len(able) > 1 else ())
+    if winner := next((each for each in FUSED if not obstacles[each]), None):
+        return Choice(problem, winner, passed_over, rivals=tuple(able) if len(able) > 1 else ())
     first, second = (gemm_choice.choose(each, gpu) for each in problem.unfused())
     return replace(first, passed_over=passed_over, then=second)
 

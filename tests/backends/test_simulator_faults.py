@@ -381,7 +381,8 @@ def test_what_st_async_wrote_needs_a_proxy_fence_before_tma_reads_it(fence):
         'asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");',
         "if (me == 0 && blockIdx.x == 0) {",
         'asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32'
-        ' [%0], {0, 0, 0, 0}, [%1]; mbarrier.expect_tx.shared.b64 [%1], 16;" :: "r"(own), "r"(at));',
+        ' [%0], {0, 0, 0, 0}, [%1]; mbarrier.expect_tx.shared.b64 [%1], 16;"'
+        ' :: "r"(own), "r"(at));',
         ARRIVE_AND_WAIT,
         fence,
         'asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 16;'

@@ -30,10 +30,11 @@ def test_wgmma_only_on_hopper(capability):
             gl.kernel("multicast").plan(PROBLEM, gpu)
 
 
-@pytest.mark.parametrize(("k", "group"), [(512, 2), (8192, 8)])
-def test_a_large_result_takes_whole_rows_if_b_can_stay_in_the_l2(k, group):
+@pytest.mark.parametrize(("k", "plain", "swapped"), [(512, 2, 32), (8192, 8, 8)])
+def test_a_large_result_takes_whole_rows_if_b_can_stay_in_the_l2(k, plain, swapped):
     x = torch.empty((8192, k), dtype=torch.half, device="meta")
-    assert choose(Matmul.of(x, x.T), BOOK_GPU).kernel.config.group == group
+    for each in choose(Matmul.of(x, x.T), BOOK_GPU).rivals:
+        assert each.config.group == (swapped if each.config.swap else plain)
 
 
 def test_a_gpu_before_turing_is_refused():
