@@ -1,7 +1,7 @@
 """The tile configurations of `flexible` and `skinny`, and the kernel's config for each."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -23,7 +23,8 @@ from gemm_lessons.problems.shape import Shape
 # a tile's sides along WGMMA's rows, each with its sides along WGMMA's width.
 COARSE, MEDIUM = range(32, 257, 32), range(16, 257, 16)
 FINE = (*range(16, 80, 8), *range(80, 257, 16))
-TILES = {  # by whether A and B are swapped, and whether one wave takes them all
+# By whether A and B are swapped, and whether one wave takes them all.
+TILES: dict[tuple[bool, bool], dict[int, Sequence[int]]] = {
     (False, True): {64: MEDIUM[1:], 128: COARSE, 192: COARSE},
     (True, True): {64: FINE, 128: FINE, 192: MEDIUM, 256: MEDIUM},
     (False, False): {
