@@ -16,7 +16,8 @@ def main(shapes: list[Shape]) -> None:
     print(f"{'shape':20}{'predicted µs':>14}{'measured':>10}{'best':>10}  which")
     for shape in shapes:
         ranked = gl.candidates(shape).ranked[:CONTENDERS]
-        result = gl.bench([each.kernel for each in ranked], [shape], sustained=False)
+        kernels = [each.kernel for each in ranked]
+        result = gl.bench(kernels, [shape], sustained=False, in_model=True)
         times = [1e6 * result.timing(each.kernel.label).burst.seconds for each in ranked]
         best = ranked[times.index(min(times))]
         figures = f"{ranked[0].cost.total:14.1f}{times[0]:10.1f}{min(times):10.1f}"
@@ -26,4 +27,4 @@ def main(shapes: list[Shape]) -> None:
 
 
 if __name__ == "__main__":
-    main(gl.suite("random", seed=int(sys.argv[1])) if sys.argv[1:] else gl.suite("aligned"))
+    main(gl.suite("models", seed=int(sys.argv[1])) if sys.argv[1:] else gl.suite("aligned"))

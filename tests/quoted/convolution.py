@@ -1,4 +1,5 @@
 import gemm_lessons as gl
+from gemm_lessons.experiments.catalog import RESNET
 from quoted import counter, micros, ratio
 
 LAYER = {"shape": (64, 56, 56, 128, 128, 3, 1), "dtype": "bf16"}
@@ -10,6 +11,8 @@ def figures():
     implicit = micros("implicit_conv", **LAYER)
     from_dram = counter("implicit_conv", "DRAM bytes read", **LAYER)
     from_l2 = counter("implicit_conv", "L2 read sectors", **LAYER) * SECTOR_BYTES
+    layers = [(n, h, h, c, c, 3, 1) for n in (1, 4, 16, 64) for h, c in RESNET]
+    resnet = gl.bench(gl.conv2d, layers, dtype="bf16", in_model=True)
     return {
         "that GEMM takes about {} µs": explicit,
         "the WGMMA kernel takes about {} µs": implicit,
@@ -19,5 +22,6 @@ def figures():
         "hands out {} times": from_l2 / from_dram,
         "busy for only {}%": counter("implicit_conv", "Tensor Cores busy (%)", **LAYER),
         "we are {} times as fast": ratio(gl.conv2d, add="bias", **LAYER),
-        "reach only {} to 0.6 of": ratio(gl.conv2d, (1, 14, 14, 256, 256, 3, 1), dtype="bf16"),
+        "geometric mean is {} of cuDNN": resnet.mean_ratio(),
+        "runs at {} times cuDNN's": ratio(gl.conv2d, (1, 14, 14, 256, 256, 3, 1), dtype="bf16"),
     }

@@ -15,5 +15,8 @@ def figures():
         "two calls take {} µs": latency.cublas_seconds * 1e6,
         "level, at {} of": ratio(smem, (81920, 128, 576, 128), dtype="fp16"),
         "reach only {} of": ratio(wide, WIDE, dtype="fp16"),
+        "the weakest is {} times": ratio(
+            gl.two_gemms, (81920, 128, 576, 128), dtype="fp16", in_model=True
+        ),
         "it reads {} MB": counter(gl.two_gemms, "DRAM bytes read", TALL, dtype="bf16") / 1e6,
     }
