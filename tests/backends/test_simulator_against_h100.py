@@ -27,11 +27,13 @@ ONLY_A_FLOOR = {
     (name, "shared load wavefronts")
     for name in (
         *("flexible", "batched", "grouped", "implicit_conv"),
-        *("fp8_blocks", "grouped_fp8", "sparse_hopper"),
-        *("fp8_skinny", "int4_hopper"),  # some of whose loads are from the cluster's memory
+        *("fp8_blocks", "grouped_fp8", "int4_hopper", "sparse_hopper"),
     )
 }
-NOT_COUNTED = {("skinny", "shared load wavefronts")}  # its loads are from the cluster's memory
+# The GPU's count includes `st.async`, and the simulator's does not.
+ONLY_A_FLOOR |= {
+    (name, "shared store wavefronts") for name in ("skinny", "fp8_skinny", "int4_hopper")
+}
 UNEXPLAINED = {(name, "shared store wavefronts") for name in ("implicit_conv", "sparse_hopper")}
 
 
@@ -59,7 +61,7 @@ def compare(launch, answer, store_tolerance):
         elif counter in UNEXPLAINED and ours[name] != expected:
             assert 0 < ours[name] <= theirs[name], name
             missed.append(f"{ours[name]} {name}, where the GPU counts {theirs[name]}")
-        elif counter not in NOT_COUNTED and ours[name] != expected:
+        elif ours[name] != expected:
             assert not keeps_shared_accesses(compile_program(launch.program)), (name, ours, theirs)
     if missed:
         pytest.xfail("; ".join(missed))

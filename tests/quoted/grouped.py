@@ -14,7 +14,7 @@ def figures():
     small_experts = {"shape": (8192, 256, 256, 64), "dtype": "bf16"}
     return {
         "`grouped` takes about {} µs": micros("grouped", **LAYER),
-        "1.2 to {} times as fast as torch's": ratio("grouped", **LAYER),
+        "is about {} times as fast as torch's": ratio("grouped", **LAYER),
         "the loop takes about {} times": over_the_loop("grouped", **LAYER),
         "kernel takes {} times as long": speedup("grouped", "pointer_array", **LAYER),
         "the H100 reads {} MB": counter("grouped", "DRAM bytes read", **LAYER) / 1e6,

@@ -24,7 +24,7 @@ def figures():
         "down to {} with 64 rows": ratio(tall, (64, 28672, 4096), dtype="fp16"),
         "reaches only {} of cuBLAS": ratio(tall, (256, 28672, 4096), dtype="fp16"),
         "the gain is {} with one row": gain(1),
-        "still {} with 16 rows": gain(16),
+        "and {} with 16 rows": gain(16),
         "down to {} by 64 rows": gain(64),
         "falls to {} at 256 rows": gain(256),
         "to {} at 1,024": gain(1024),
