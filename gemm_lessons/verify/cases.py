@@ -12,6 +12,7 @@ from gemm_lessons.verify.subject import Subject
 DATA = ("integers", "random", "epilogue")
 WRAPS = 3  # of a circular buffer
 FEW_SMS = 2
+VECTOR = 8  # elements in 16 bytes, at 16 bits each
 
 
 class Trial(NamedTuple):
@@ -56,13 +57,21 @@ class Geometry(NamedTuple):
             sides.append(size)
         return Shape(*sides)
 
+    def aligned(self, down: int, across: int) -> Shape:
+        """So many tiles, whose last are cut short by a whole vector, so that rows stay aligned.
+
+        A kernel's vector path needs guards too, and odd sides never reach it.
+        """
+        m, n = (max(side - VECTOR, VECTOR) for side in (down * self.tile.m, across * self.tile.n))
+        return Shape(m, n, self.tile.k)
+
     def shapes(self) -> tuple[list[Shape], list[Shape]]:
         """Small ones, and large ones that are for indices and phases, not rounding."""
         tile, stages, slices, group, (down, across), swap = self
         n = round_up(2 * tile.m, tile.n)
         whole = Shape(tile.m, n, round_up(tile.m + n, tile.k))
         deep = self.ragged(1, 1, (WRAPS * stages + 1) * slices)
-        one_group = Shape(group * down * tile.m, across * tile.n, tile.k)
+        one_group = self.aligned(group * down, across)
         many = self.ragged((group + 2) * down, 2 * across, 1)
         small = [whole, self.ragged(2, 3, 2), self.ragged(1, 1, 1), Shape(1, 1, 1)]
         large = [deep, one_group, many]

@@ -21,3 +21,9 @@ def test_a_mutant_is_caught(mutant):
 
 def test_each_harmless_mutant_exists():
     assert harmless().keys() <= set(map(str, mutants()))
+
+
+def test_a_guard_that_only_aligned_rows_reach_is_tried():
+    guard = "if (corner.row + row + pass * DOWN < out.rows) { => if (true) {"
+    (mutant,) = (x for x in mutants() if str(x).endswith(guard))
+    assert mutant.fate()[0] == CAUGHT
