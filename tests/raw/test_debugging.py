@@ -1,7 +1,6 @@
 """printf, assert, calls, and what the simulator refuses."""
 
-import _thread
-import threading
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -99,7 +98,7 @@ def test_a_long_simulation_shows_a_bar_which_an_interrupt_closes(monkeypatch):
 
     def watched(**options):
         bars.append(real(**options | {"disable": False}))
-        threading.Timer(0.05, _thread.interrupt_main).start()
+        bars[-1].update = Mock(side_effect=KeyboardInterrupt)
         return bars[-1]
 
     monkeypatch.setattr(progress, "tqdm", watched)
