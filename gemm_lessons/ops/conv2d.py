@@ -21,9 +21,7 @@ from gemm_lessons.problems.shape import Shape
 
 KERNELS = kernel("implicit_conv"), kernel("implicit_conv_mma")
 MOST_STAGES = 8
-GATHERED_ROWS = (
-    700  # of a k-tile, that add a microsecond to the cost model's time. Fitted to an H100.
-)
+GATHERED_ROWS = 700  # of a k-tile, that add a microsecond to the cost. Fitted to an H100.
 
 
 def conv2d(

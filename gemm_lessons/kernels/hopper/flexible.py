@@ -19,6 +19,7 @@ from gemm_lessons.kernels.tiling import check_group
 from gemm_lessons.models.gpu import Gpu
 from gemm_lessons.models.l2 import tile_order
 from gemm_lessons.models.placement import Wave, places_by_gpc
+from gemm_lessons.models.swizzle import CHUNK_BYTES
 from gemm_lessons.models.waves import fewest_blocks
 from gemm_lessons.problems.layout import ceil_div, has_aligned_rows
 from gemm_lessons.problems.matmul import Matmul
@@ -26,7 +27,6 @@ from gemm_lessons.runtime.plan import Plan
 from gemm_lessons.runtime.program import File, Program
 
 WIDEST = {64: 256, 128: 256, 192: 192, 256: 192}  # by block_m: what the registers can hold
-CHUNK_BYTES = 16
 PLACEMENT_BYTES = 3 * 144  # as in placement.cuh
 
 
